@@ -1,0 +1,63 @@
+/** The values of `task_runs.error_kind`. */
+export type ErrorKind =
+  | "sql"
+  | "check"
+  | "file"
+  | "connection"
+  | "timeout"
+  | "http"
+  | "smtp"
+  | "conflict"
+  | "memory"
+  | "disk"
+  | "exit"
+  | "sensor"
+  | "expired"
+  | "crash"
+  | "shutdown"
+  | "cancelled"
+  | "internal";
+
+/** Why an attempt failed, and whether a second try could end differently. */
+export class TaskError extends Error {
+  readonly retryable: boolean;
+  /** The least time to leave before the next attempt, when the other side named one. */
+  readonly retryAfterMs: number | undefined;
+
+  constructor(readonly kind: ErrorKind, message: string, options: { retryable?: boolean; retryAfterMs?: number } = {}) {
+    super(message);
+    this.retryable = options.retryable ?? false;
+    this.retryAfterMs = options.retryAfterMs;
+  }
+}
+
+/** The codes of a `UserError`, with the exit status and the HTTP status of each. */
+export const ERROR_CODES = {
+  failed: { exit: 1, http: 500 },
+  refused: { exit: 2, http: 400 },
+  not_found: { exit: 2, http: 404 },
+  unavailable: { exit: 1, http: 503 },
+} as const;
+
+export type ErrorCode = keyof typeof ERROR_CODES;
+
+/** An error whose message is the whole story, so it is shown without a stack trace. */
+export class UserError extends Error {
+  constructor(message: string, readonly code: ErrorCode = "refused") {
+    super(message);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Runs a file-system call, and gives undefined when its path does not exist. */
+export function ifExists<T>(call: () => T): T | undefined {
+  try {
+    return call();
+  } catch (error) {
+    if (error instanceof Deno.errors.NotFound || error instanceof Deno.errors.NotADirectory) return undefined;
+    throw error;
+  }
+}

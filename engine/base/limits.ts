@@ -1,0 +1,4 @@
+/** The largest YAML file, SQL file or request body. */
+export const MAX_TEXT_BYTES = 1024 * 1024;
+export const MAX_TASKS_PER_PIPELINE = 5_000;
+export const MAX_BACKFILL_INTERVALS = 100_000;

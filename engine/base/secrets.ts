@@ -1,0 +1,25 @@
+/** Shorter values, such as a port or "true", would blank out ordinary words. */
+const MIN_SECRET_LENGTH = 6;
+
+let spellings: string[] = [];
+
+/** Registers a value that must appear in no log, ledger row, alert or reply. */
+export function addSecret(value: string): void {
+  const parts = [value];
+  const password = URL.parse(value)?.password;
+  if (password) parts.push(password, new URLSearchParams(`p=${password.replaceAll("+", "%2B")}`).get("p")!);
+  const forms = parts.filter((part) => part.length >= MIN_SECRET_LENGTH).flatMap((part) => [
+    part,
+    encodeURI(part),
+    encodeURIComponent(part),
+    new URLSearchParams({ p: part }).toString().slice(2),
+    JSON.stringify(part).slice(1, -1),
+    part.replaceAll("'", "''"),
+  ]);
+  // Longest first, so that a secret which contains another is hidden whole.
+  spellings = [...new Set([...spellings, ...forms])].sort((a, b) => b.length - a.length);
+}
+
+export function mask(text: string): string {
+  return spellings.reduce((masked, secret) => masked.replaceAll(secret, "***"), text);
+}

@@ -1,0 +1,22 @@
+import type { Clock } from "../time/clock.ts";
+import type { FoundFile } from "./file-source.ts";
+
+/** Tells when a set of files has stopped changing, across repeated looks at it. */
+export class Settling {
+  #signature = "";
+  #since = 0;
+
+  constructor(readonly clock: Clock, readonly quietMs: number) {}
+
+  /** How much longer these files must stay as they are; 0 once they have settled. */
+  remainingMs(files: FoundFile[]): number {
+    const signature = JSON.stringify(files.map(({ name, size, mtime }) => [name, size, mtime]));
+    if (signature !== this.#signature) {
+      this.#signature = signature;
+      // A modification time in the future proves nothing, so then only watching counts.
+      const age = files.reduce((least, { mtime }) => Math.min(least, this.clock.now() - mtime), this.quietMs);
+      this.#since = this.clock.elapsed() - Math.max(0, age);
+    }
+    return Math.max(0, Math.round(this.quietMs - (this.clock.elapsed() - this.#since)));
+  }
+}

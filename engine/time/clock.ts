@@ -1,0 +1,59 @@
+export const MINUTE_MS = 60_000;
+export const HOUR_MS = 60 * MINUTE_MS;
+export const DAY_MS = 24 * HOUR_MS;
+
+/** The engine's only source of time. Wall time says what is due; elapsed time measures waits and timeouts. */
+export abstract class Clock {
+  /** Wall time, in milliseconds since 1970. It can jump either way. */
+  abstract now(): number;
+  /** Milliseconds since some fixed moment. It never jumps. */
+  abstract elapsed(): number;
+  /** Calls back once `ms` of elapsed time have passed, unless the returned function is called first. */
+  abstract after(ms: number, callback: () => void): () => void;
+
+  /** Waits for elapsed time, and rejects with the signal's reason if that comes first. */
+  sleep(ms: number, signal?: AbortSignal): Promise<void> {
+    return new Promise((resolve, reject) => {
+      if (signal?.aborted) return reject(signal.reason);
+      const cancel = this.after(ms, () => {
+        signal?.removeEventListener("abort", abort);
+        resolve();
+      });
+      function abort() {
+        cancel();
+        reject(signal!.reason);
+      }
+      signal?.addEventListener("abort", abort, { once: true });
+    });
+  }
+}
+
+/** setTimeout fires at once when given more than 2^31 ms. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+class SystemClock extends Clock {
+  now(): number {
+    return Date.now();
+  }
+
+  elapsed(): number {
+    return performance.now();
+  }
+
+  after(ms: number, callback: () => void): () => void {
+    let timer: ReturnType<typeof setTimeout>;
+    const arm = (left: number) => {
+      const next = left > LONGEST_TIMER_MS ? () => arm(left - LONGEST_TIMER_MS) : callback;
+      timer = setTimeout(next, Math.min(left, LONGEST_TIMER_MS));
+    };
+    arm(Math.max(0, ms));
+    return () => clearTimeout(timer);
+  }
+}
+
+export const systemClock: Clock = new SystemClock();
+
+/** An instant in UTC, to the second: 2026-10-16T00:00:00Z. */
+export function iso(ms: number): string {
+  return new Date(ms).toISOString().replace(/\.\d+Z$/, "Z");
+}
