@@ -1,0 +1,156 @@
+import { DuckDBInstance } from "@duckdb/node-api";
+import { dirname } from "node:path";
+import { ifExists, messageOf, UserError } from "../base/errors.ts";
+import { Mutex } from "../base/mutex.ts";
+import { migrate } from "./migrations.ts";
+import { CatalogCache, Session } from "./session.ts";
+import { enterScope, type Scope } from "./setup.ts";
+
+export interface StoreOptions {
+  path: string;
+  /** DuckDB's own settings. */
+  config: Record<string, string>;
+}
+
+/** Another program has the database file open. */
+export class Held extends UserError {
+  constructor(path: string, cause: string) {
+    const [, program = "another program", pid] = /held in (.+?) \(PID (\d+)\)/.exec(cause) ?? [];
+    super(
+      `${path} is held by ${program}${pid ? ` (PID ${pid})` : ""}. canteen goes on when it is closed.`,
+      "unavailable",
+    );
+  }
+}
+
+/** How long the file stays open after its last use. Reopening costs about 20 ms. */
+const LINGER_MS = 300;
+const MAX_IDLE_SESSIONS = 8;
+const ENGINE_SCOPE: Scope = { timezone: "UTC" };
+
+interface Open {
+  instance: DuckDBInstance;
+  catalog: CatalogCache;
+  /** Sessions not in use, with the scope that each was prepared for. */
+  idle: { session: Session; scope: string }[];
+  /** A stand-in for a file that does not exist yet. */
+  blank: boolean;
+  broken: boolean;
+}
+
+/** The database file. It is opened on demand and let go soon after, so that other programs can have it. */
+export class Store {
+  /** Whether a missing file is created. Until then, readers see an empty database in memory. */
+  creates = false;
+  #open?: Open;
+  readonly #leases = new Map<Session, string>();
+  #waiting: (() => void)[] = [];
+  readonly #gate = new Mutex();
+  #timer?: ReturnType<typeof setTimeout>;
+
+  constructor(readonly options: StoreOptions) {}
+
+  async #connect(): Promise<Open> {
+    const { path, config } = this.options;
+    const blank = path === ":memory:" || (!this.creates && !ifExists(() => Deno.statSync(path)));
+    if (!blank) Deno.mkdirSync(dirname(path), { recursive: true });
+    const instance = await DuckDBInstance.create(blank ? ":memory:" : path, config).catch((error) => {
+      const cause = messageOf(error);
+      if (cause.includes("Could not set lock")) throw new Held(path, cause);
+      throw new UserError(`${path} cannot be opened, and has been left as it is: ${cause}`, "failed");
+    });
+    const open: Open = { instance, catalog: new CatalogCache(), idle: [], blank, broken: false };
+    const session = new Session(await instance.connect(), open.catalog);
+    open.idle.push({ session, scope: JSON.stringify(ENGINE_SCOPE) });
+    try {
+      await enterScope(session, ENGINE_SCOPE);
+      await migrate(session, path);
+      return open;
+    } catch (error) {
+      session.connection.closeSync();
+      instance.closeSync();
+      throw error;
+    }
+  }
+
+  /** Takes a session, opening the file if need be. Throws `Held` while another program has it. */
+  async acquire(scope: Scope = ENGINE_SCOPE): Promise<Session> {
+    const key = JSON.stringify(scope);
+    const { session, fresh } = await this.#gate.run(async () => {
+      const outdated = this.#open?.broken || (this.#open?.blank && this.creates && this.options.path !== ":memory:");
+      if (outdated) await this.#closeWhenFree();
+      const open = this.#open ??= await this.#connect();
+      clearTimeout(this.#timer);
+      const at = open.idle.findLastIndex((idle) => idle.scope === key);
+      const session = at >= 0
+        ? open.idle.splice(at, 1)[0]!.session
+        : new Session(await open.instance.connect(), open.catalog);
+      this.#leases.set(session, key);
+      return { session, fresh: at < 0 };
+    });
+    try {
+      if (fresh) await enterScope(session, scope);
+      return session;
+    } catch (error) {
+      session.tainted = true;
+      await this.release(session);
+      throw error;
+    }
+  }
+
+  /** Gives a session back, rolling back whatever it left open. */
+  async release(session: Session): Promise<void> {
+    await session.rollback();
+    const open = this.#open!;
+    open.broken ||= session.fatal;
+    if (session.tainted) session.connection.closeSync();
+    else open.idle.push({ session, scope: this.#leases.get(session)! });
+    if (open.idle.length > MAX_IDLE_SESSIONS) open.idle.shift()!.session.connection.closeSync();
+    this.#leases.delete(session);
+    if (this.#leases.size) return;
+    for (const wake of this.#waiting.splice(0)) wake();
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#gate.run(() => this.#leases.size || this.#close()), LINGER_MS);
+  }
+
+  async use<T>(work: (db: Session) => Promise<T>, scope?: Scope): Promise<T> {
+    const session = await this.acquire(scope);
+    try {
+      return await work(session);
+    } finally {
+      await this.release(session);
+    }
+  }
+
+  transaction<T>(work: (db: Session) => Promise<T>): Promise<T> {
+    return this.use((db) => db.transaction(() => work(db)));
+  }
+
+  /** Moves a change of schema out of the write-ahead log, where it may not replay after a crash. */
+  async saveSchema(): Promise<void> {
+    const catalog = this.#open?.catalog;
+    if (!catalog?.unsaved || this.#leases.size) return;
+    // DuckDB refuses while an older transaction is open. The next call tries again.
+    await this.use((db) => db.run("checkpoint")).then(() => catalog.unsaved = false, () => {});
+  }
+
+  #close(): void {
+    clearTimeout(this.#timer);
+    for (const { session } of this.#open?.idle ?? []) session.connection.closeSync();
+    this.#open?.instance.closeSync();
+    this.#open = undefined;
+  }
+
+  async #closeWhenFree(): Promise<void> {
+    if (this.#leases.size) await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    this.#close();
+  }
+
+  /** Closes the file once no session is in use, and keeps it closed while `work` runs. */
+  close(work?: () => Promise<void>): Promise<void> {
+    return this.#gate.run(async () => {
+      await this.#closeWhenFree();
+      await work?.();
+    });
+  }
+}

@@ -1,0 +1,82 @@
+export interface Token {
+  /** A word is a keyword or a bare name; a name was written in double quotes. */
+  type: "word" | "name" | "string" | "param" | "symbol";
+  /** Words and names in lower case, as DuckDB compares them; a parameter without its `$`. */
+  text: string;
+  start: number;
+  end: number;
+}
+
+const TOKEN =
+  /\s+|--[^\n]*|(\/\*)|([eE]'(?:[^'\\]|\\[^]|'')*'|'(?:[^']|'')*'|\$(\w*)\$[^]*?\$\3\$)|"((?:[^"]|"")*)"|\$(\w+)|([\p{L}_][\p{L}\p{N}_$]*)|([^])/guy;
+
+/** Block comments nest in DuckDB. */
+function endOfComment(sql: string, from: number): number {
+  const edge = /\/\*|\*\//g;
+  edge.lastIndex = from;
+  for (let depth = 1, found; (found = edge.exec(sql));) {
+    if ((depth += found[0] === "/*" ? 1 : -1) === 0) return edge.lastIndex;
+  }
+  return sql.length;
+}
+
+/** Splits SQL into the tokens of each statement. DuckDB gives a tree for queries only, so scripts are read this way. */
+export function statementsOf(sql: string): Token[][] {
+  const statements: Token[][] = [[]];
+  TOKEN.lastIndex = 0;
+  for (let match; (match = TOKEN.exec(sql));) {
+    const [, comment, string, , name, param, word, symbol] = match;
+    const add = (type: Token["type"], text: string) =>
+      statements.at(-1)!.push({ type, text, start: match!.index, end: TOKEN.lastIndex });
+    if (comment) TOKEN.lastIndex = endOfComment(sql, TOKEN.lastIndex);
+    else if (string) add("string", string);
+    else if (name !== undefined) add("name", name.replaceAll('""', '"').toLowerCase());
+    else if (param) add("param", param);
+    else if (word) add("word", word.toLowerCase());
+    else if (symbol === ";") statements.push([]);
+    else if (symbol) add("symbol", symbol);
+  }
+  return statements.filter((tokens) => tokens.length);
+}
+
+const QUERY_VERBS = new Set([
+  "select",
+  "from",
+  "values",
+  "table",
+  "pivot",
+  "unpivot",
+  "pivot_wider",
+  "pivot_longer",
+  "(",
+]);
+const WRITE_VERBS = new Set(["insert", "update", "delete", "merge"]);
+
+/** A statement's leading keyword, looking past a `with` clause. Every form of query gives "select". */
+export function verbOf(tokens: Token[]): string {
+  const first = tokens[0]!.text;
+  if (first !== "with") return QUERY_VERBS.has(first) ? "select" : first;
+  let depth = 0;
+  for (const [i, { type, text }] of tokens.entries()) {
+    if (type === "symbol") depth += text === "(" ? 1 : text === ")" ? -1 : 0;
+    else if (type === "word" && depth === 0 && tokens[i - 1]?.text === ")") {
+      if (WRITE_VERBS.has(text)) return text;
+      if (QUERY_VERBS.has(text)) break;
+    }
+  }
+  return "select";
+}
+
+/** The text without its closing semicolon if it is exactly one query; otherwise undefined. */
+export function asQuery(sql: string, statements: Token[][] = statementsOf(sql)): string | undefined {
+  const [only, second] = statements;
+  if (!only || second || verbOf(only) !== "select") return undefined;
+  return sql.slice(0, only[0]!.start).replaceAll(";", " ") + sql.slice(only[0]!.start, only.at(-1)!.end);
+}
+
+/** Whether these keywords appear one straight after another. */
+export function hasWords(tokens: Token[], ...words: string[]): boolean {
+  return tokens.some((_, i) =>
+    words.every((word, k) => tokens[i + k]?.type === "word" && tokens[i + k]!.text === word)
+  );
+}
