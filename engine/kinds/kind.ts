@@ -1,0 +1,162 @@
+import type * as v from "valibot";
+import type { FileSource, FoundFile } from "../io/file-source.ts";
+import type { Analysis } from "../store/analysis.ts";
+import type { Session } from "../store/session.ts";
+import type { Attempt } from "../store/tables.ts";
+import type { Params, Value } from "../store/values.ts";
+import type { Target } from "../store/write.ts";
+import type { Clock } from "../time/clock.ts";
+import type { Grid, Interval } from "../time/grid.ts";
+import type { Template, TemplateOptions } from "../time/template.ts";
+
+/** A place in a task's YAML, such as `["email", "subject"]`. */
+export type KeyPath = (string | number)[];
+
+/** The parts of canteen.yaml that tasks use, with variables already expanded. */
+export interface Services {
+  smtp?: { url: string; from: string };
+  connections: Record<string, Record<string, string>>;
+  /** The environment, with the project's `.env` beneath it. */
+  env: Record<string, string>;
+}
+
+/** A piece of a task's SQL. Its analysis arrives once the whole project has been read, before anything runs. */
+export interface Sql {
+  text: string;
+  analysis: Analysis;
+}
+
+/** What a kind is given to turn one task's YAML into a job. Each helper reports its own faults, with file and line. */
+export interface Definition {
+  /** The project's folder. */
+  dir: string;
+  pipeline: string;
+  name: string;
+  grid: Grid;
+  services: Services;
+  /** The pipeline's declared parameters. */
+  params: Params;
+  /** The task's SQL file, exactly as written. */
+  file?: { path: string; text: string };
+  /** Reports a fault at a key, or with "file" at an offset in the SQL file. The message follows "task NAME ". */
+  fault(at: KeyPath | { file: number }, message: string): void;
+  /** Expands `${NAME}`. */
+  expand(text: string, at: KeyPath): string;
+  /** Expands `${NAME}`, unless `shell` is set, and reads `{ds}` and its kin. */
+  template(text: string, at: KeyPath, options?: Pick<TemplateOptions, "unknown"> & { shell?: boolean }): Template;
+  /** The task's SQL file, which must hold one query. What it reads becomes the task's dependencies. */
+  query(): Sql;
+  /** The task's SQL file, whatever it holds. */
+  script(): Sql;
+  /** A query or a condition from the YAML. It is checked like the SQL file, and what it reads is a dependency too. */
+  sql(text: string, at: KeyPath, form: "query" | "condition"): Sql;
+}
+
+/** A version of an input file, as a ledger row records it. */
+export interface InputFile {
+  /** Its path in the landing place, from the project's folder. */
+  name: string;
+  size: number;
+  /** While this stays the same, so does the content. */
+  stamp: string;
+  sha256: string;
+}
+
+/** What one attempt is given. */
+export interface Context {
+  dir: string;
+  grid: Grid;
+  /** For a current-state task, the interval that it runs as. */
+  interval: Interval;
+  params: Params;
+  /** `$ds` and the other parameters, ready to bind. */
+  values: Record<string, Value>;
+  clock: Clock;
+  /** Aborted at a timeout, a cancel or a shutdown. The job must stop its work and only then reject. */
+  signal: AbortSignal;
+  /** The job's `files` for this interval, settled. The runner fails the attempt if they change while it runs. */
+  files: FoundFile[];
+  /** The `digest` of this cell's last success. */
+  digest: string | null;
+  /** Whether mail is wanted. It is not in a backfill without `--notify`, or in catchup of an old interval. */
+  notify: boolean;
+  /** The transaction that will record the success, begun on first use. The tables in `writes` are locked. */
+  write(): Promise<Session>;
+  /** Lends a session in a read-only transaction of its own, so that the file is not held during slow work elsewhere. */
+  read<T>(work: (db: Session) => Promise<T>): Promise<T>;
+  /** A quick job calls this before anything slow or that must not be repeated. It may throw, to be run again alone. */
+  needsOwnTransaction(): void;
+  /** The last success of another of the pipeline's tasks for this interval. */
+  successOf(task: string): Attempt | undefined;
+  /** Appends to the attempt's log. */
+  log(text: string): void;
+}
+
+export interface Outcome {
+  /** What it did, in a few words: "5 rows kept, 1 rejected". */
+  note: string;
+  rows?: number;
+  /** Failed checks that only warn. */
+  warnings?: string[];
+  /** Kept for the cell's next attempt. Left out, the previous one is kept. */
+  digest?: string;
+}
+
+/** What a sensor found: the note for its success, or what it still waits for and when to look again. */
+export type Poll = { ready: string } | { waiting: string; againMs: number };
+
+/** A checked task, as the engine sees it. The engine knows nothing else about its kind. */
+export type Job =
+  & {
+    /** The DuckDB tables it writes. */
+    writes?: Target[];
+    /** Other tables that it changes, in lower case. They are locked while it runs, but it is not their writer. */
+    touches?: string[];
+    /** The files it reads. Their versions are recorded, and dated ones are watched. */
+    files?: { source: FileSource; settleMs: number };
+    /** Whether it holds the present rather than an interval. "if undated": unless something it reads is dated. */
+    current?: boolean | "if undated";
+    /** Whether its YAML names the interval, as a dated path or URL does. */
+    dated?: boolean;
+    /** Whether its result stands for one interval, so that folding all of a table's into it is refused. */
+    onePartition?: boolean;
+    /** Whether running it twice does no harm. Default: true. */
+    idempotent?: boolean;
+    /** Whether it tells people or moves their files, so that a partial run leaves it out. */
+    final?: boolean;
+    /** Whether all it does is inside `write()`'s transaction, so that it may share one with others and be redone. */
+    quick?: boolean;
+    /** What `logs` shows as its SQL, when that is not its SQL file. */
+    shown?: string;
+    /** Called once the pipeline's tasks are all defined and their SQL is analysed. */
+    link?(jobs: Map<string, Job>): void;
+  }
+  & (
+    | { run(context: Context): Promise<Outcome> }
+    | {
+      /** Makes it a sensor: called once for each wait, it gives the function that looks. It holds no worker. */
+      sense(context: Context): () => Promise<Poll>;
+      /** The limit that the sensor's own keys set, in place of the task's. */
+      timeoutS?: number;
+    }
+  );
+
+export type Config<Keys extends v.ObjectEntries> = v.InferOutput<v.ObjectSchema<Keys, undefined>>;
+
+/** A kind of task. Its `keys` serve validation, messages, types and the JSON Schema alike. */
+export interface Kind<Keys extends v.ObjectEntries = v.ObjectEntries> {
+  /** As `check` shows it. */
+  name: string;
+  /** The YAML key that makes a task this kind. Queries and scripts have none: their SQL file decides. */
+  key?: string;
+  keys: Keys;
+  /** Keys that do not shape the result, so that editing them makes nothing stale. */
+  neutral?: string[];
+  /** `config` is as written, with `${NAME}` not yet expanded. Heavy libraries are imported in `run`, not here. */
+  define(config: Config<Keys>, definition: Definition): Job;
+}
+
+/** Infers the type of `define`'s config from the keys. */
+export function kind<Keys extends v.ObjectEntries>(definition: Kind<Keys>): Kind {
+  return definition as unknown as Kind;
+}

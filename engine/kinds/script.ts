@@ -1,0 +1,145 @@
+import * as v from "valibot";
+import { TaskError } from "../base/errors.ts";
+import { count } from "../base/text.ts";
+import { runChecks } from "../store/checks.ts";
+import { columnsOf } from "../store/columns.ts";
+import { ensureRunView, partitionColumn, within } from "../store/partition.ts";
+import { tableName } from "../store/quote.ts";
+import type { Session } from "../store/session.ts";
+import { hasWords, statementsOf, type Token, verbOf } from "../store/tokens.ts";
+import type { Target } from "../store/write.ts";
+import { listOf, names, optional } from "./keys.ts";
+import { type Context, type Definition, kind } from "./kind.ts";
+import { defineChecks, tableKeys } from "./table-keys.ts";
+
+const TRANSACTION_VERBS = new Set(["begin", "start", "commit", "end", "rollback", "abort", "checkpoint"]);
+const NOT_A_TABLE = new Set([
+  "into",
+  "from",
+  "table",
+  "or",
+  "replace",
+  "ignore",
+  "if",
+  "not",
+  "exists",
+  "temp",
+  "temporary",
+]);
+
+/** The table that a statement changes or creates. */
+function subjectOf(tokens: Token[], verb: string): string | undefined {
+  let at = tokens.findIndex(({ type, text }) => type === "word" && text === verb) + 1;
+  if ((verb === "create" || verb === "drop") && !hasWords(tokens.slice(0, 5), "table")) return undefined;
+  while (tokens[at]?.type === "word" && NOT_A_TABLE.has(tokens[at]!.text)) at++;
+  while (tokens[at + 1]?.text === ".") at += 2;
+  return tokens[at]?.text;
+}
+
+/** Refuses what would break the promises of a task, and gives the tables that the script changes. */
+function inspect(definition: Definition, idempotent: boolean): Set<string> {
+  const [cleared, changed, temporary] = [new Set<string>(), new Set<string>(), new Set<string>()];
+  for (const tokens of statementsOf(definition.file!.text)) {
+    const verb = verbOf(tokens);
+    const at = { file: tokens[0]!.start };
+    if (TRANSACTION_VERBS.has(verb)) {
+      definition.fault(
+        at,
+        `may not ${verb} by itself: canteen runs it in one transaction with its success record. Remove that statement.`,
+      );
+    }
+    const table = ["insert", "update", "delete", "truncate", "merge", "create", "drop"].includes(verb) &&
+      subjectOf(tokens, verb);
+    if (!table) continue;
+    if (verb === "create" && tokens.slice(1, 4).some(({ text }) => text === "temp" || text === "temporary")) {
+      temporary.add(table);
+    }
+    if (!temporary.has(table)) changed.add(table);
+    if (
+      ["delete", "truncate", "drop"].includes(verb) || (verb === "create" && !hasWords(tokens, "if", "not", "exists"))
+    ) {
+      cleared.add(table);
+    }
+    const upsert = [["or", "replace"], ["or", "ignore"], ["on", "conflict"]].some((words) =>
+      hasWords(tokens, ...words)
+    );
+    if (verb === "insert" && idempotent && !upsert && !cleared.has(table) && !temporary.has(table)) {
+      definition.fault(
+        at,
+        `inserts into ${table} with no delete before it, so a rerun would double its rows. ` +
+          "Delete this interval's rows first, make the file one query, or set idempotent: false.",
+      );
+    }
+  }
+  return changed;
+}
+
+/** This interval's rows of a table that the script writes, with its `run.` view in place. Undefined if it has no table. */
+async function rowsOf(
+  db: Session,
+  { table, partitionBy }: Target,
+  { grid, interval }: Context,
+): Promise<string | undefined> {
+  const columns = await columnsOf(db, table);
+  if (!columns || !partitionBy) return columns && tableName(table);
+  const column = partitionColumn(columns, partitionBy, grid);
+  await ensureRunView(db, table, column, grid);
+  return `(select * from ${tableName(table)} where ${within(column, grid, interval)})`;
+}
+
+/** Any SQL file that is not one query. It runs as written, in one transaction with its success record. */
+export const script = kind({
+  name: "script",
+  keys: {
+    writes: optional(names, "The tables that the script writes, so that other tasks can depend on them."),
+    idempotent: optional(v.boolean(), "False if running it twice does harm."),
+    partition_by: tableKeys.partition_by,
+    checks: tableKeys.checks,
+    keep_days: tableKeys.keep_days,
+  },
+  neutral: ["keep_days", "idempotent"],
+  define(config, definition) {
+    const { idempotent = true, partition_by: partitionBy, keep_days: keepDays } = config;
+    const sql = definition.script();
+    const changes = inspect(definition, idempotent);
+    const checks = defineChecks(config.checks, definition);
+    const writes = listOf(config.writes).map((table): Target => (
+      { table, write: partitionBy ? "partition" : "merge", key: [], keep: [], partitionBy, checks, keepDays }
+    ));
+    for (const key of ["partition_by", "checks"] as const) {
+      if (config[key] && !writes.length) {
+        definition.fault([key], `needs writes: [..] to say which tables ${key} is about.`);
+      }
+    }
+    if (keepDays !== undefined && !partitionBy) definition.fault(["keep_days"], "needs partition_by for keep_days.");
+    return {
+      writes,
+      touches: [...changes],
+      idempotent,
+      async run(context) {
+        const db = await context.write();
+        db.tainted = true;
+        // The script may use the view of a table that it has made before, if that has its partition column yet.
+        for (const target of writes) {
+          await rowsOf(db, target, context).catch((error) => error instanceof TaskError || Promise.reject(error));
+        }
+        const results = await db.script(sql.text, context.values);
+        const verbs = statementsOf(sql.text).map(verbOf);
+        db.schemaChanged(verbs.some((verb) => ["create", "alter", "drop"].includes(verb)));
+        let rows: number | undefined;
+        const warnings = [];
+        for (const target of writes) {
+          const relation = await rowsOf(db, target, context);
+          if (!relation) {
+            throw new TaskError("sql", `The script did not leave a table ${target.table}, which writes names.`);
+          }
+          const total = (await db.rows<{ n: number }>(`select count(*) as n from ${relation}`))[0]!.n;
+          warnings.push(...await runChecks(checks, relation, total, (failures) => db.sample(failures, context.values)));
+          rows = (rows ?? 0) + total;
+        }
+        const changed = results.reduce((sum, result) => sum + result.rowsChanged, 0);
+        return { note: rows === undefined ? `${count(changed, "row")} changed` : count(rows, "row"), rows, warnings };
+      },
+    };
+  },
+});

@@ -1,0 +1,121 @@
+import * as v from "valibot";
+import { count } from "../base/text.ts";
+import type { Check } from "../store/checks.ts";
+import { partitionTypeProblem } from "../store/partition.ts";
+import { isOvertaken, type Rows, type Target, WRITE_MODES, writeTable } from "../store/write.ts";
+import { listOf, names, optional, text, wholeNumber } from "./keys.ts";
+import type { Config, Context, Definition, Job, Outcome } from "./kind.ts";
+
+const tests = {
+  unique: optional(names, "No two new rows share these columns."),
+  not_null: optional(names, "No new row has a NULL in these columns."),
+  min_rows: optional(wholeNumber(0), "There are at least this many new rows."),
+  expect: optional(text, "A condition that is true for every new row."),
+  sql: optional(text, "A query whose rows are the failures."),
+};
+
+export const checksKey = optional(
+  v.array(v.strictObject({ ...tests, warn: optional(v.boolean(), "Alert and commit instead of failing.") })),
+  "Tests of the new rows, run before they are committed.",
+);
+
+/** The keys of every kind that writes a result to a table. */
+export const tableKeys = {
+  into: optional(text, "The table to write. Default: the task's name."),
+  write: optional(
+    v.picklist(WRITE_MODES),
+    "Replace this interval's rows or the whole table, upsert, or keep a history.",
+  ),
+  key: optional(names, "The columns that identify a row, for merge and history."),
+  partition_by: optional(text, "The DATE, TIMESTAMP or TIMESTAMPTZ column that says which interval a row belongs to."),
+  columns: optional(v.record(text, text), "Column names with their DuckDB types."),
+  keep: optional(v.record(text, text), "Reasons with conditions. Rows that fail one go to <table>_rejects."),
+  checks: checksKey,
+  keep_days: optional(wholeNumber(0), "Drop partitions more than this many days older than the newest."),
+};
+
+/** One entry for each test. `sql` turns a piece of the YAML into what is run. */
+export function defineChecks(
+  checks: v.InferOutput<typeof checksKey> = [],
+  definition: Definition,
+  sql: (...piece: Parameters<Definition["sql"]>) => string = (...piece) => definition.sql(...piece).text,
+): Check[] {
+  return checks.flatMap(({ unique, not_null, min_rows, expect, sql: query, warn }, i) => {
+    const found: Check[] = [];
+    if (unique) found.push({ unique: listOf(unique) });
+    if (not_null) found.push({ not_null: listOf(not_null) });
+    if (min_rows !== undefined) found.push({ min_rows });
+    if (expect) found.push({ expect: sql(expect, ["checks", i, "expect"], "condition") });
+    if (query) found.push({ sql: sql(query, ["checks", i, "sql"], "query") });
+    if (!found.length) {
+      definition.fault(["checks", i], `has a check that tests nothing. Add one of ${Object.keys(tests).join(", ")}.`);
+    }
+    return found.map((check) => ({ ...check, warn }));
+  });
+}
+
+export function defineTarget(
+  config: Config<typeof tableKeys>,
+  definition: Definition,
+  mode: Target["write"] = "partition",
+): Target {
+  const { write = mode, partition_by: partitionBy } = config;
+  const key = listOf(config.key);
+  const keyed = write === "merge" || write === "history";
+  if (keyed && !key.length) definition.fault(["write"], `needs key: [..] for write: ${write}.`);
+  if (!keyed && key.length) definition.fault(["key"], "has a key, which only write: merge and write: history use.");
+  if (write !== "partition" && partitionBy) {
+    definition.fault(["partition_by"], `has partition_by, which write: ${write} does not use.`);
+  }
+  if (write !== "partition" && config.keep_days !== undefined) {
+    definition.fault(["keep_days"], `has keep_days, but write: ${write} makes no partitions to drop.`);
+  }
+  const declared = Object.entries(config.columns ?? {}).find(([name]) =>
+    name.toLowerCase() === partitionBy?.toLowerCase()
+  );
+  const problem = declared && partitionTypeProblem(declared[1].trim(), definition.grid);
+  if (problem) definition.fault(["partition_by"], `cannot be partitioned by ${partitionBy}: it ${problem}`);
+  return {
+    table: config.into ?? definition.name,
+    write,
+    key,
+    partitionBy,
+    keep: Object.entries(config.keep ?? {}).map((
+      [reason, sql],
+    ) => [reason, definition.sql(sql, ["keep", reason], "condition").text]),
+    checks: defineChecks(config.checks, definition),
+    keepDays: config.keep_days,
+  };
+}
+
+/** What the way a table is written says about its task. */
+export function traitsOf(target: Target): Pick<Job, "writes" | "current" | "onePartition"> {
+  const { write } = target;
+  return {
+    writes: [target],
+    current: write === "history" ? "if undated" : write === "table",
+    onePartition: write === "partition",
+  };
+}
+
+/** Writes a task's rows in the attempt's transaction. */
+export async function writeRows(
+  context: Context,
+  definition: Definition,
+  target: Target,
+  rows: Rows,
+): Promise<Outcome> {
+  const { grid, interval, values } = context;
+  const db = await context.write();
+  if (target.write === "history" && await isOvertaken(db, definition.pipeline, definition.name, interval)) {
+    return { note: "nothing written: the history is past this interval" };
+  }
+  const written = await writeTable(
+    { db, grid, interval, values, beforeAlter: context.needsOwnTransaction },
+    target,
+    rows,
+  );
+  const total = count(written.rows, "row");
+  const note = target.keep.length ? `${total} kept, ${count(written.rejected, "rejected", "rejected")}` : total;
+  return { note, rows: written.rows, warnings: written.warnings };
+}

@@ -1,0 +1,166 @@
+import { suggest } from "../base/text.ts";
+import type { TableRead } from "../store/analysis.ts";
+import { stampColumn } from "../store/partition.ts";
+import { RUN_PARAMS } from "../store/values.ts";
+import { rejectsOf } from "../store/write.ts";
+import type { Dependency, Pipeline, Table, Task } from "./model.ts";
+import type { PipelineDraft } from "./pipeline.ts";
+import type { Piece, TaskDraft } from "./task.ts";
+
+const OWN_TABLES = new Set(["task_runs", "alerts"]);
+
+/** Finds each table's one writer. */
+export function collectTables(drafts: TaskDraft[]): Map<string, Table> {
+  const tables = new Map<string, Table>();
+  for (const { task, fault } of drafts) {
+    const stamp = stampColumn(task.pipeline.grid).name;
+    const claim = (written: string, table: Table) => {
+      const name = written.toLowerCase();
+      const other = tables.get(name)?.writer;
+      if (OWN_TABLES.has(name)) {
+        fault(["into"], `writes ${name}, which is canteen's own table. Choose another name with into.`);
+      } else if (name.includes(".")) fault(["into"], `writes "${written}". Give a plain table name, without a schema.`);
+      else if (other) {
+        const { file, line } = other.place;
+        fault(
+          ["into"],
+          `writes the table ${name}, as ${other.id} does (${file}:${line}). Give one of them another name with into.`,
+        );
+      } else tables.set(name, table);
+      task.locks.push(name);
+    };
+    for (const target of task.job.writes ?? []) {
+      const partitionColumn = target.write === "partition" ? target.partitionBy?.toLowerCase() ?? stamp : undefined;
+      claim(target.table, { writer: task, target, partitionColumn });
+      if (target.keep.length) {
+        claim(rejectsOf(target.table), {
+          writer: task,
+          target,
+          partitionColumn: target.write === "table" ? undefined : stamp,
+        });
+      }
+    }
+    task.locks.push(...task.job.touches ?? []);
+  }
+  return tables;
+}
+
+export function depend(task: Task, dependency: Dependency): void {
+  const own = dependency.task === task;
+  const known = task.dependencies.find((other) =>
+    other.task === dependency.task && (!own || other.span === dependency.span)
+  );
+  if (!known) return void task.dependencies.push(dependency);
+  if (dependency.span === "earlier") known.span = "earlier";
+  known.data ||= dependency.data;
+  known.trigger ||= dependency.trigger;
+}
+
+function offsetOf(piece: Piece, word: string): number {
+  return Math.max(0, piece.statement.search(new RegExp(`\\b${RegExp.escape(word)}\\b(?<!--.*)`, "i")));
+}
+
+function addRead(task: Task, piece: Piece, read: TableRead, tables: Map<string, Table>): void {
+  const { analysis } = piece.sql;
+  const table = tables.get(read.table);
+  const fault = (message: string) => piece.fault(offsetOf(piece, read.table), message);
+  if (!table) {
+    if (!read.run || (!analysis.exact && piece.role !== "script")) return;
+    const partitioned = [...tables].filter(([, { partitionColumn }]) => partitionColumn).map(([name]) => name);
+    return fault(
+      `reads run.${read.table}, but no task writes a table of that name.${suggest(read.table, partitioned)}`,
+    );
+  }
+  const { writer, partitionColumn } = table;
+  const [from, to] = [writer.pipeline.grid, task.pipeline.grid];
+  if (read.run && !partitionColumn) {
+    return fault(`reads run.${read.table}, but that table is not partitioned. Read it as ${read.table}.`);
+  }
+  if (read.run && !writer.pipeline.broken && !from.nestsIn(to)) {
+    return fault(
+      `reads run.${read.table}, whose intervals (${from.unit}, ${from.zone.name}) do not fit inside this pipeline's ` +
+        `(${to.unit}, ${to.zone.name}). Read ${read.table} and filter on ${partitionColumn}.`,
+    );
+  }
+  const pinned = !to.subDaily && read.pinned.some((column) => column === partitionColumn || column === "run_date");
+  const windowed = !!partitionColumn && !read.run && !pinned && piece.role !== "script";
+  const mentioned = analysis.names.has(partitionColumn!) ||
+    (!table.target.partitionBy && analysis.names.has("run_date"));
+  // Without a tree, a name that matches a table may be only a column.
+  if (
+    windowed && piece.role === "query" && task.job.onePartition && !mentioned && !writer.pipeline.broken &&
+    (analysis.exact || writer !== task)
+  ) {
+    return fault(
+      `writes one partition but reads all of ${read.table}, which would fold every interval into one. ` +
+        `Read run.${read.table}, or filter on ${partitionColumn}.`,
+    );
+  }
+  if (writer !== task) depend(task, { task: writer, span: windowed ? "earlier" : "same", data: true });
+  else if (piece.role === "query" && analysis.exact && !task.current) {
+    depend(task, { task, span: "previous", data: true });
+  }
+}
+
+/** Refuses SQL that cannot run, or that would give a different answer on a different day. */
+function checkPiece(task: Task, piece: Piece): boolean {
+  const { syntaxError, clock, params } = piece.sql.analysis;
+  if (syntaxError) {
+    piece.fault(syntaxError.offset, `has SQL that does not parse: ${syntaxError.message}.`);
+    return false;
+  }
+  if (clock && !task.policy.allowClock) {
+    piece.fault(
+      clock.start,
+      `reads the clock (${clock.text}), so a rerun would give other rows. Use $ds or $interval_end, or set allow_clock: true.`,
+    );
+  }
+  const known = [...RUN_PARAMS, ...Object.keys(task.pipeline.params)];
+  for (const { text, start } of params) {
+    if (!known.includes(text)) piece.fault(start, `uses $${text}, which is not under params.${suggest(text, known)}`);
+    else if (!RUN_PARAMS.includes(text) && !task.params.includes(text)) task.params.push(text);
+  }
+  return true;
+}
+
+/** Gives a task its dependencies: the tables it reads, then what its YAML names. */
+export function addDependencies(draft: TaskDraft, tables: Map<string, Table>, pipelines: Map<string, Pipeline>): void {
+  const { task, fault } = draft;
+  for (const piece of draft.pieces) {
+    if (checkPiece(task, piece)) { for (const read of piece.sql.analysis.reads) addRead(task, piece, read, tables); }
+  }
+  for (const name of draft.after) {
+    const [first, second] = name.split(".") as [string, string?];
+    const other = second ? pipelines.get(first)?.tasks.get(second) : task.pipeline.tasks.get(name);
+    if (other) depend(task, { task: other, span: "same", data: false });
+    else {
+      const known = [...pipelines.values()].flatMap(({ tasks }) => [...tasks.values()])
+        .flatMap((candidate) =>
+          candidate === task ? [] : candidate.pipeline === task.pipeline ? candidate.name : candidate.id
+        );
+      fault(["after"], `waits for "${name}", which does not exist.${suggest(name, known)}`);
+    }
+  }
+  if (draft.afterPrevious && task.current) {
+    fault(["after_previous"], "holds the present, so it has no previous interval. Remove after_previous.");
+  } else if (draft.afterPrevious) depend(task, { task, span: "previous", data: false });
+}
+
+/** Makes the tasks that begin a pipeline depend on the tables that trigger it. */
+export function addTriggers({ pipeline, yaml, triggerTables }: PipelineDraft, tables: Map<string, Table>): void {
+  const roots = [...pipeline.tasks.values()]
+    .filter((task) => task.dependencies.every((on) => on.task === task || on.task.pipeline !== pipeline));
+  for (const name of triggerTables) {
+    const writer = tables.get(name.toLowerCase())?.writer;
+    if (!writer || writer.pipeline === pipeline) {
+      const others = [...tables].filter(([, table]) => table.writer.pipeline !== pipeline).map(([name]) => name);
+      yaml.fault(
+        ["triggers", "tables"],
+        `the trigger names ${name}, which no other pipeline writes.${suggest(name, others)}`,
+      );
+      continue;
+    }
+    pipeline.triggers.tables.push(writer);
+    for (const task of roots) depend(task, { task: writer, span: "same", data: false, trigger: true });
+  }
+}

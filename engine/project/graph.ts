@@ -1,0 +1,80 @@
+import { depend } from "./dependencies.ts";
+import type { Task } from "./model.ts";
+
+function isOwnPast(task: Task, { task: other, span }: Task["dependencies"][number]): boolean {
+  return other === task && span !== "same";
+}
+
+/** Orders tasks so that each follows its dependencies. Each cycle is reported, in the order of its flow, and cut. */
+export function sortTasks(tasks: Task[], onCycle: (cycle: Task[]) => void): Task[] {
+  const done = new Set<Task>();
+  for (const first of tasks) {
+    // A stack of its own, since a chain of 5,000 tasks is too deep for recursion.
+    const path = done.has(first) ? [] : [{ task: first, next: 0 }];
+    const onPath = new Set([first]);
+    for (let top; (top = path.at(-1));) {
+      const dependency = top.task.dependencies[top.next++];
+      if (!dependency) {
+        done.add(path.pop()!.task);
+        onPath.delete(top.task);
+      } else if (done.has(dependency.task) || isOwnPast(top.task, dependency)) continue;
+      else if (onPath.has(dependency.task)) {
+        const loop = path.map(({ task }) => task).slice(path.findIndex(({ task }) => task === dependency.task));
+        onCycle([dependency.task, ...loop.reverse()]);
+        top.task.dependencies.splice(--top.next, 1);
+      } else {
+        path.push({ task: dependency.task, next: 0 });
+        onPath.add(dependency.task);
+      }
+    }
+  }
+  return [...done];
+}
+
+/** The tasks with intervals that a current-state task is built from, however indirectly. */
+function intervalSources(task: Task): Task[] {
+  return task.dependencies.flatMap((on) => on.task.current ? intervalSources(on.task) : on.task);
+}
+
+/** Works out what follows from a task's place in the graph. Its dependencies must have been through this already. */
+export function settleTask(task: Task, usesInterval: boolean): void {
+  const { job, pipeline } = task;
+  if (job.current === "if undated") {
+    task.current = !usesInterval && !job.dated &&
+      task.dependencies.every((on) => on.task.current || (!on.data && on.task !== task));
+  }
+  if (!task.current) {
+    // A current-state task's success may come from another interval, and says nothing of this one's.
+    for (const source of task.dependencies.filter((on) => on.task.current).flatMap((on) => intervalSources(on.task))) {
+      if (source.pipeline === pipeline) depend(task, { task: source, span: "same", data: false });
+    }
+    if (job.writes?.some(({ write }) => write === "history")) depend(task, { task, span: "order", data: false });
+  }
+  task.final = !!job.final || job.idempotent === false ||
+    task.dependencies.some((on) => on.task.pipeline === pipeline && on.task.final);
+  for (const dependency of task.dependencies) dependency.task.readers.push({ task, dependency });
+}
+
+/** The given tasks and all of their pipeline's that follow them, or that they follow. */
+export function closure(tasks: Task[], direction: "readers" | "dependencies"): Set<Task> {
+  const found = new Set(tasks);
+  for (const task of found) {
+    for (const next of task[direction]) if (next.task.pipeline === task.pipeline) found.add(next.task);
+  }
+  return found;
+}
+
+/** A task's dependencies, without those that others imply. */
+export function directDependencies(task: Task): Task[] {
+  const direct = task.dependencies.map((on) => on.task).filter((other) => other !== task);
+  if (direct.length < 2) return direct;
+  const above = (other: Task) => other.dependencies.map((on) => on.task).filter((next) => next !== other);
+  const implied = new Set(direct.flatMap(above));
+  for (const other of implied) for (const next of above(other)) implied.add(next);
+  return direct.filter((other) => !implied.has(other));
+}
+
+/** A task's name as seen from another: with its pipeline only if that differs. */
+export function nameFrom(reader: Task, task: Task): string {
+  return task.pipeline.name === reader.pipeline.name ? task.name : task.id;
+}

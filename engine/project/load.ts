@@ -1,0 +1,138 @@
+import { UserError } from "../base/errors.ts";
+import { MAX_TASKS_PER_PIPELINE } from "../base/limits.ts";
+import { count, sha256, suggest } from "../base/text.ts";
+import type { Analysis } from "../store/analysis.ts";
+import { statementsOf } from "../store/tokens.ts";
+import { RUN_PARAMS } from "../store/values.ts";
+import { addDependencies, addTriggers, collectTables } from "./dependencies.ts";
+import { findPipelines, type PipelineFiles } from "./files.ts";
+import { nameFrom, settleTask, sortTasks } from "./graph.ts";
+import { describeFault, type Fault, type Pipeline, type Project, type Task } from "./model.ts";
+import { type PipelineDraft, readPipeline } from "./pipeline.ts";
+import type { Settings } from "./settings.ts";
+import { NAME, readTask, type TaskDraft } from "./task.ts";
+import { YamlFile } from "./yaml-file.ts";
+
+function readFiles(dir: string, name: string, files: PipelineFiles, settings: Settings, faults: Fault[]) {
+  let pipeline: Pipeline | undefined = undefined;
+  const before = faults.length;
+  const report = (fault: Fault) => {
+    faults.push({ ...fault, pipeline: name });
+    if (pipeline) pipeline.broken = true;
+  };
+  const yaml = new YamlFile(dir, files.yaml[0] ?? `tasks/${name}.yaml`, settings.env, report, files.yaml.length > 0);
+  const draft = readPipeline(name, dir, yaml);
+  pipeline = draft.pipeline;
+  pipeline.broken = faults.length > before;
+  // A file that could not be read at all says nothing of its tasks, and guesses would bury the real fault.
+  const unreadable = pipeline.broken && !Object.keys(yaml.data).length;
+  let names = [...new Set([...Object.keys(draft.entries), ...files.sql.keys()])];
+  if (!NAME.test(name)) yaml.fault([], `the pipeline "${name}" needs a name made of letters, digits, _ and -.`);
+  if (files.yaml[1]) yaml.fault([], `${files.yaml[1]} is a second file for the same pipeline. Remove one.`);
+  if (!names.length && !unreadable) {
+    yaml.fault([], `the pipeline has no tasks. Add sql/${name}/<task>.sql, or an entry under tasks.`);
+  }
+  if (names.length > MAX_TASKS_PER_PIPELINE) {
+    yaml.fault(
+      ["tasks"],
+      `the pipeline has ${count(names.length, "task")}, and the limit is ${
+        count(MAX_TASKS_PER_PIPELINE, "task")
+      }. Split it.`,
+    );
+    names = [];
+  }
+  const tasks = names.map((task) => readTask(task, files.sql.get(task), draft, dir, settings));
+  for (const { task } of tasks) pipeline.tasks.set(task.name, task);
+  if (unreadable) { for (const task of tasks) [task.pieces, task.task.job.link] = [[], undefined]; }
+  return { draft, tasks };
+}
+
+/** Comments and layout are left out, so that tidying a file makes nothing stale. */
+function codeOf({ task, shaping, pieces }: TaskDraft): Promise<string> {
+  const texts = [task.sql ?? "", ...pieces.map(({ sql }) => sql.text)];
+  const sql = texts.map((text) =>
+    statementsOf(text).map((tokens) => tokens.map(({ start, end }) => text.slice(start, end)))
+  );
+  const { params, scope } = task.pipeline;
+  // Of the setup only macros shape a result; a rotated password in an `attach` does not.
+  const macros = statementsOf(scope.setup ?? "").filter((tokens) => {
+    const name = tokens[tokens.findIndex(({ text }) => text === "macro" || text === "function") + 1]!;
+    return tokens[0]!.text === "create" && pieces.some(({ sql }) => sql.analysis.names.has(name.text));
+  }).map((tokens) => tokens.map(({ text }) => text));
+  return sha256(JSON.stringify([task.kind, shaping, sql, task.params.map((name) => params[name]), macros]));
+}
+
+/** Reads and checks every pipeline. It never throws for a user's mistake: those are all in `faults`. */
+export async function loadProject(
+  dir: string,
+  { settings, faults: settingsFaults }: { settings: Settings; faults: Fault[] },
+  analyse: (statements: string[]) => Promise<Analysis[]>,
+): Promise<Project> {
+  const faults = [...settingsFaults];
+  const read = [...findPipelines(dir)].map(([name, files]) => readFiles(dir, name, files, settings, faults));
+  const owners: PipelineDraft[] = read.map(({ draft }) => draft);
+  const drafts = new Map(read.flatMap(({ tasks }) => tasks).map((draft) => [draft.task, draft]));
+  const pipelines = new Map(owners.map(({ pipeline }) => [pipeline.name, pipeline]));
+
+  const pieces = [...drafts.values()].flatMap((draft) => draft.pieces);
+  const analyses = await analyse(pieces.map(({ statement }) => statement));
+  pieces.forEach(({ sql }, i) => sql.analysis = analyses[i]!);
+  for (const { tasks } of pipelines.values()) {
+    const jobs = new Map([...tasks].map(([name, task]) => [name, task.job]));
+    for (const job of jobs.values()) job.link?.(jobs);
+  }
+
+  const tables = collectTables([...drafts.values()]);
+  for (const draft of drafts.values()) addDependencies(draft, tables, pipelines);
+  for (const owner of owners) addTriggers(owner, tables);
+  const tasks = sortTasks([...drafts.keys()], (cycle) => {
+    const path = cycle.map((task) => nameFrom(cycle[0]!, task)).join(" -> ");
+    drafts.get(cycle[0]!)!.fault([], `is in a cycle: ${path}. Remove one of these dependencies.`);
+    for (const task of cycle) task.pipeline.broken = true;
+  });
+  for (const pipeline of pipelines.values()) pipeline.tasks.clear();
+  for (const task of tasks) {
+    const params = drafts.get(task)!.pieces.flatMap(({ sql }) => sql.analysis.params);
+    settleTask(task, params.some(({ text }) => RUN_PARAMS.includes(text)));
+    task.pipeline.tasks.set(task.name, task);
+  }
+  await Promise.all([...drafts.values()].map(async (draft) => draft.task.code = (await codeOf(draft)).slice(0, 16)));
+
+  const distinct = new Map(faults.map((fault) => [describeFault(fault), fault]));
+  const sorted = [...distinct.values()].sort((a, b) => a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1);
+  return { dir, settings, pipelines, tasks, tables, faults: sorted };
+}
+
+export function refuseFaults(faults: Fault[]): void {
+  if (faults.length) {
+    throw new UserError(
+      `${faults.map(describeFault).join("\n")}\n\n${count(faults.length, "fault")} found. Nothing was run.`,
+    );
+  }
+}
+
+/** The named pipeline or, given no name, all of them. */
+export function pipelinesOf(project: Project, name?: string): Pipeline[] {
+  if (!project.pipelines.size) {
+    throw new UserError(
+      `${project.dir} has no pipelines in tasks/ or sql/. Run canteen init, or name a project with -C DIR.`,
+    );
+  }
+  return name === undefined ? [...project.pipelines.values()] : [pipelineOf(project, name)];
+}
+
+export function pipelineOf(project: Project, name: string): Pipeline {
+  const pipeline = project.pipelines.get(name);
+  if (!pipeline) {
+    throw new UserError(`There is no pipeline "${name}".${suggest(name, project.pipelines.keys())}`, "not_found");
+  }
+  return pipeline;
+}
+
+export function taskOf(pipeline: Pipeline, name: string): Task {
+  const task = pipeline.tasks.get(name);
+  if (!task) {
+    throw new UserError(`${pipeline.name} has no task "${name}".${suggest(name, pipeline.tasks.keys())}`, "not_found");
+  }
+  return task;
+}

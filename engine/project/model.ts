@@ -1,0 +1,116 @@
+import type { FileSource } from "../io/file-source.ts";
+import type { Job } from "../kinds/kind.ts";
+import type { Scope } from "../store/setup.ts";
+import type { Params } from "../store/values.ts";
+import type { Target } from "../store/write.ts";
+import type { Cron } from "../time/cron.ts";
+import type { Grid } from "../time/grid.ts";
+import type { Policy } from "./policy.ts";
+import type { Settings } from "./settings.ts";
+
+export interface Place {
+  /** From the project's folder. */
+  file: string;
+  line: number;
+}
+
+export interface Fault extends Place {
+  message: string;
+  /** The pipeline that it breaks. A fault in the settings has none. */
+  pipeline?: string;
+}
+
+export function describeFault({ file, line, message }: Fault): string {
+  return `${file}:${line}: ${message}`;
+}
+
+export interface Dependency {
+  task: Task;
+  /**
+   * Which of that task's intervals count:
+   * - `same`: those that end within the reader's interval, which must have succeeded;
+   * - `earlier`: those too, and all before them, which only go first and redo the reader when rewritten;
+   * - `previous`: the one before the reader's, of the task itself;
+   * - `order`: all before the reader's, of the task itself, which only go first.
+   */
+  span: "same" | "earlier" | "previous" | "order";
+  /** Whether it reads that task's rows, and so cannot do without expired ones. */
+  data: boolean;
+  trigger?: boolean;
+}
+
+export interface Task {
+  /** `<pipeline>.<task>`. */
+  id: string;
+  name: string;
+  pipeline: Pipeline;
+  place: Place;
+  kind: string;
+  description?: string;
+  job: Job;
+  policy: Policy;
+  /** The hash of all that shapes its result. */
+  code: string;
+  sql?: string;
+  /** The pipeline's parameters that it uses. */
+  params: string[];
+  /** Whether it is a current-state task. */
+  current: boolean;
+  /** Whether a run that begins before its interval has ended leaves it out. */
+  final: boolean;
+  dependencies: Dependency[];
+  readers: { task: Task; dependency: Dependency }[];
+  /** The tables it must have to itself, in lower case. */
+  locks: string[];
+}
+
+/** A local time of day, or a time after the run fell due. */
+export type Deadline = { minuteOfDay: number } | { afterMs: number };
+
+export interface Triggers {
+  /** The writers of the tables that start a run. */
+  tables: Task[];
+  file?: { source: FileSource; settleMs: number };
+  webhook?: { token: string };
+  mqtt?: { url: string; topic: string };
+}
+
+export interface Pipeline {
+  name: string;
+  description?: string;
+  grid: Grid;
+  cron?: Cron;
+  /** Where its first interval starts and its last one ends, if it says. */
+  start?: number;
+  end?: number;
+  catchup: boolean;
+  parallel: number;
+  lookback: number;
+  deadline?: Deadline;
+  recheckDays: number;
+  params: Params;
+  scope: Scope;
+  triggers: Triggers;
+  /** Each after all that it depends on. */
+  tasks: Map<string, Task>;
+  /** A broken pipeline never runs. It is kept, as far as it could be read, so that its readers wait for it. */
+  broken: boolean;
+}
+
+export interface Table {
+  writer: Task;
+  target: Target;
+  /** The column that says which interval a row belongs to, in lower case, if it is partitioned. */
+  partitionColumn?: string;
+}
+
+export interface Project {
+  dir: string;
+  settings: Settings;
+  pipelines: Map<string, Pipeline>;
+  /** Every task, each after all that it depends on. */
+  tasks: Task[];
+  /** By name in lower case. */
+  tables: Map<string, Table>;
+  faults: Fault[];
+}

@@ -1,0 +1,92 @@
+import { join, resolve } from "node:path";
+import * as v from "valibot";
+import { statFile } from "../io/file-source.ts";
+import { described, names, optional, text, wholeNumber } from "../kinds/keys.ts";
+import type { Services } from "../kinds/kind.ts";
+import { readEnvironment, SETTINGS_FILE } from "./files.ts";
+import type { Fault } from "./model.ts";
+import { YamlFile } from "./yaml-file.ts";
+
+const channel = v.strictObject({
+  email: optional(names, "Addresses to mail each alert to."),
+  webhook: optional(text, "A URL to post each alert to, as JSON."),
+  command: optional(names, "A shell string or argument list, which gets each alert as JSON on its standard input."),
+});
+
+export const settingsKeys = {
+  database: optional(text, "The DuckDB file. Default: data/canteen.duckdb."),
+  workers: optional(wholeNumber(1), "How many tasks run at once. Default: 4."),
+  pools: optional(v.record(text, wholeNumber(1)), "Named limits on how many tasks of a group run at once."),
+  memory_limit: optional(
+    v.pipe(v.string(), v.regex(/^\d+(\.\d+)? ?[KMGT]i?B$/i, "must be a size such as 400MB or 2GB")),
+    "The most memory that DuckDB may use. Default: what fits this machine.",
+  ),
+  listen: optional(text, "The address that serve listens on. Default: 127.0.0.1:8787."),
+  smtp: optional(
+    v.strictObject({
+      url: described(text, "smtp://user:password@host:587, or smtps:// for TLS from the start."),
+      from: optional(text, "The sender's address."),
+    }),
+    "The mail server. Without one, mail is written to data/outbox.",
+  ),
+  alerts: optional(v.array(channel), "Where alerts are delivered."),
+  heartbeat: optional(text, "A URL that is called while all is well."),
+  connections: optional(v.record(text, v.record(text, text)), "Other databases that SQL tasks can run on."),
+};
+
+export type ChannelConfig = v.InferOutput<typeof channel>;
+
+export interface Settings extends Services {
+  /** An absolute path. */
+  database: string;
+  workers: number;
+  pools: Record<string, number>;
+  memoryLimit?: string;
+  listen: string;
+  alerts: ChannelConfig[];
+  heartbeat?: string;
+}
+
+function isUrl(text: string, ...protocols: string[]): boolean {
+  return protocols.includes(URL.parse(text)?.protocol.slice(0, -1) ?? "");
+}
+
+/** Reads canteen.yaml. What is wrong in it takes its default, so that commands which only look still work. */
+export function loadSettings(dir: string, processEnv: Record<string, string>): { settings: Settings; faults: Fault[] } {
+  const faults: Fault[] = [];
+  const report = (fault: Fault) => void faults.push(fault);
+  const env = new YamlFile(dir, ".env", {}, report, false).attempt([], () => readEnvironment(dir, processEnv)) ??
+    processEnv;
+  const yaml = new YamlFile(dir, SETTINGS_FILE, env, report, !!statFile(join(dir, SETTINGS_FILE)));
+  const written = yaml.check(settingsKeys, yaml.data, [], "the file").config;
+  const config = yaml.expand({ ...written, alerts: undefined }, []);
+  const url = (value: string | undefined, at: (string | number)[], ...protocols: string[]) => {
+    if (value && !isUrl(value, ...protocols)) {
+      yaml.fault(at, `${at.at(-1)} must be a URL that begins with ${protocols.join(":// or ")}://.`);
+    }
+  };
+  const alerts = (written.alerts ?? []).map((channel, i): ChannelConfig => {
+    if (Object.keys(channel).length !== 1) {
+      yaml.fault(["alerts", i], "each entry of alerts needs exactly one of email, webhook and command.");
+    }
+    // A shell expands its own variables, which keeps their values from being read as shell syntax.
+    const expanded = typeof channel.command === "string" ? channel : yaml.expand(channel, ["alerts", i]);
+    url(expanded.webhook, ["alerts", i, "webhook"], "http", "https");
+    return expanded;
+  });
+  url(config.smtp?.url, ["smtp", "url"], "smtp", "smtps");
+  url(config.heartbeat, ["heartbeat"], "http", "https");
+  const settings = {
+    database: resolve(dir, config.database || "data/canteen.duckdb"),
+    workers: config.workers ?? 4,
+    pools: config.pools ?? {},
+    memoryLimit: config.memory_limit,
+    listen: config.listen ?? "127.0.0.1:8787",
+    smtp: config.smtp && { url: config.smtp.url, from: config.smtp.from ?? "canteen@localhost" },
+    alerts,
+    heartbeat: config.heartbeat,
+    connections: config.connections ?? {},
+    env,
+  };
+  return { settings, faults };
+}

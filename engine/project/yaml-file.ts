@@ -1,0 +1,178 @@
+import * as v from "valibot";
+import { type Document, isMap, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { messageOf, UserError } from "../base/errors.ts";
+import { addSecret } from "../base/secrets.ts";
+import { suggest } from "../base/text.ts";
+import type { KeyPath } from "../kinds/kind.ts";
+import { readText } from "./files.ts";
+import type { Fault, Place } from "./model.ts";
+
+/** Far more than a real file needs, and far fewer than an alias bomb does. */
+const MAX_ALIASES = 10_000;
+const TYPE_WORDS: Record<string, string> = {
+  string: "text",
+  number: "a number",
+  boolean: "true or false",
+  Array: "a list",
+  Object: "a map of keys",
+};
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** valibot stops at a map's first unknown key, and knows no neighbours to offer; so they are found, and removed, here. */
+function removeUnknownKeys(
+  schema: v.GenericSchema,
+  value: unknown,
+  at: KeyPath,
+  report: (at: KeyPath, known: string[]) => void,
+): void {
+  const { wrapped, item, value: member, entries, options, type } = schema as unknown as
+    & Partial<Record<"wrapped" | "item" | "value", v.GenericSchema>>
+    & { entries?: Record<string, v.GenericSchema>; options?: v.GenericSchema[]; type: string };
+  if (wrapped) return removeUnknownKeys(wrapped, value, at, report);
+  if (type === "union") {
+    const shaped = options!.filter((option) => Array.isArray(value) ? "item" in option : "entries" in option);
+    if (shaped.length === 1) removeUnknownKeys(shaped[0]!, value, at, report);
+  } else if (item && Array.isArray(value)) {
+    value.forEach((child, i) => removeUnknownKeys(item, child, [...at, i], report));
+  } else if (isRecord(value) && (entries || member)) {
+    for (const [key, child] of Object.entries(value)) {
+      const inner = member ?? (Object.hasOwn(entries!, key) ? entries![key] : undefined);
+      if (inner) removeUnknownKeys(inner, child, [...at, key], report);
+      else {
+        report([...at, key], Object.keys(entries!));
+        delete value[key];
+      }
+    }
+  }
+}
+
+function describeIssue(issue: v.BaseIssue<unknown>): string {
+  if (issue.kind === "validation") return `${issue.message} (it is ${issue.received})`;
+  if (issue.input === undefined) return "is missing";
+  const expected = issue.expected!.replace(/^\(|\)$/g, "").split(" | ").map((word) =>
+    TYPE_WORDS[word] ?? word.replaceAll('"', "")
+  );
+  const hint = expected.includes("text") && issue.input !== null && !Array.isArray(issue.input)
+    ? ". Put it in quotes"
+    : "";
+  return `must be ${expected.join(" or ")}, not ${
+    issue.input === null ? "empty" : TYPE_WORDS[issue.received] ?? issue.received
+  }${hint}`;
+}
+
+/** One YAML file of a project. Every fault found through it is reported with its line. */
+export class YamlFile {
+  readonly data: Record<string, unknown> = {};
+  #document?: Document;
+  readonly #lines = new LineCounter();
+
+  constructor(
+    dir: string,
+    readonly file: string,
+    readonly env: Record<string, string>,
+    readonly report: (fault: Fault) => void,
+    exists = true,
+  ) {
+    if (!exists) return;
+    const text = this.attempt([], () => readText(dir, file));
+    if (text === undefined) return;
+    const document = this.#document = parseDocument(text, {
+      lineCounter: this.#lines,
+      merge: true,
+      prettyErrors: false,
+    });
+    for (const { pos, message, code } of document.errors.slice(0, 3)) {
+      const { line } = this.#lines.linePos(pos[0]);
+      const source = text.split("\n")[line - 1] ?? "";
+      const hint = code !== "DUPLICATE_KEY" && /\{\w+\}|: .*: |: [*@]/.test(source)
+        ? " Text with {, * or a colon in it needs quotes."
+        : "";
+      report({ file, line, message: `this is not valid YAML: ${message}.${hint}` });
+    }
+    if (document.errors.length) return;
+    try {
+      const data = document.toJS({ maxAliasCount: MAX_ALIASES }) ?? {};
+      if (isRecord(data)) this.data = data;
+      else this.fault([], "the file must be a map of keys, with a colon and a space after each key.");
+    } catch (error) {
+      this.fault([], `this is not valid YAML: ${messageOf(error)}. A value that begins with * needs quotes.`);
+    }
+  }
+
+  /** The line of a key or, if the file lacks it, of the nearest one above it. */
+  place(at: KeyPath): Place {
+    let [node, offset]: [unknown, number] = [this.#document?.contents, 0];
+    for (const key of at) {
+      const pair = isMap(node)
+        ? node.items.find((item) => isScalar(item.key) && String(item.key.value) === key)
+        : undefined;
+      node = pair ? pair.value : isSeq(node) ? node.items[key as number] : undefined;
+      offset = ((pair?.key ?? node) as { range?: number[] } | undefined)?.range?.[0] ?? offset;
+    }
+    return { file: this.file, line: Math.max(1, this.#lines.linePos(offset).line) };
+  }
+
+  fault(at: KeyPath, message: string): void {
+    this.report({ ...this.place(at), message });
+  }
+
+  /** Runs `read`, and reports a `UserError` from it as a fault at a key. */
+  attempt<T>(at: KeyPath, read: () => T): T | undefined {
+    try {
+      return read();
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      this.fault(at, at.length ? `${at.at(-1)}: ${error.message}` : error.message);
+    }
+  }
+
+  /** Checks a map against its keys, and gives the entries that are right. `owner` names it in messages. */
+  check<Keys extends v.ObjectEntries>(
+    keys: Keys,
+    value: Record<string, unknown>,
+    at: KeyPath,
+    owner: string,
+    elsewhere?: (key: string) => string | undefined,
+  ) {
+    const schema = v.object(keys);
+    const copy = structuredClone(value);
+    removeUnknownKeys(schema, copy, at, (path, known) => {
+      const key = String(path.at(-1));
+      this.fault(
+        path,
+        `${owner} has an unknown key "${key}".${
+          (path.length === at.length + 1 && elsewhere?.(key)) || suggest(key, known)
+        }`,
+      );
+    });
+    const { issues = [] } = v.safeParse(schema, copy);
+    for (const issue of issues) {
+      // A union that fails inside the option of the right shape says more there.
+      const inner = issue.issues?.find((option) => option.path || option.kind === "validation");
+      const path = [...issue.path ?? [], ...inner?.path ?? []].map(({ key }) => key as string);
+      this.fault([...at, ...path], `${owner}: ${path.join(".")} ${describeIssue(inner ?? issue)}.`);
+      delete copy[path[0]!];
+    }
+    return { valid: !issues.length, config: copy as Partial<v.InferOutput<typeof schema>> };
+  }
+
+  /** The value of `${NAME}`, which from now on is masked wherever it would appear. */
+  variable(name: string, at: KeyPath): string {
+    const value = Object.hasOwn(this.env, name) ? this.env[name] : undefined;
+    if (value === undefined) {
+      this.fault(at, `the environment variable ${name} is not set. Export it, or add it to the project's .env.`);
+    } else addSecret(value);
+    return value ?? "";
+  }
+
+  /** A value with `${NAME}` expanded in all of its text. */
+  expand<T>(value: T, at: KeyPath): T {
+    if (typeof value === "string") return value.replace(/\$\{(\w+)\}/g, (_, name) => this.variable(name, at)) as T;
+    if (Array.isArray(value)) return value.map((item, i) => this.expand(item, [...at, i])) as T;
+    if (!isRecord(value)) return value;
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, this.expand(item, [...at, key])])) as T;
+  }
+}
