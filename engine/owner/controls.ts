@@ -1,0 +1,193 @@
+import { TaskError, UserError } from "../base/errors.ts";
+import type { Start } from "../plan/agenda.ts";
+import { Book } from "../plan/book.ts";
+import { newRow } from "../plan/rows.ts";
+import { pipelineOf, pipelinesOf, taskOf } from "../project/load.ts";
+import type { Task } from "../project/model.ts";
+import { versionsOf } from "../runner/inputs.ts";
+import { columnsOf } from "../store/columns.ts";
+import { appendAttempts, latestAttempts, replaceAttempts } from "../store/ledger.ts";
+import { identifier, tableName } from "../store/quote.ts";
+import type { Attempt, Request } from "../store/tables.ts";
+import { iso } from "../time/clock.ts";
+import { type Interval, overlaps } from "../time/grid.ts";
+import type { Engine } from "./engine.ts";
+import { draft, requestsIn, setState } from "./requests.ts";
+import { spanOf } from "./submit.ts";
+
+/** Runs an operator's change between two steps of the scheduler, on the project as it is now. */
+function control<T>(engine: Engine, change: () => Promise<T>): Promise<T> {
+  return engine.exclusive(async () => {
+    await engine.refresh();
+    await engine.work();
+    return await change();
+  });
+}
+
+/** Stops attempts, and waits until their rows are written and taken in. Call it inside `exclusive`. */
+async function abortFlights(
+  engine: Engine,
+  chosen: (start: Start) => boolean,
+  message: string,
+): Promise<void> {
+  const flights = engine.flights.all.filter(({ start }) => chosen(start));
+  for (const flight of flights) flight.abort(new TaskError("cancelled", message));
+  await engine.flights.landing(flights);
+  engine.scheduler.collect();
+}
+
+/** Pauses or resumes. Resuming also vouches for the clock. Gives the names of the pipelines. */
+export function setPaused(engine: Engine, name: string | undefined, paused: boolean): Promise<string[]> {
+  return control(engine, async () => {
+    const pipelines = pipelinesOf(engine.project, name);
+    const now = engine.clock.now();
+    const states = pipelines.map((pipeline) => {
+      const state = engine.history.state(pipeline);
+      return { ...state, paused, seen_at: !paused && engine.history.clockProblem(now) ? now : state.seen_at };
+    });
+    await engine.submit([], states);
+    engine.agenda.rebuild(engine.project);
+    engine.scheduler.lookAgain();
+    return pipelines.map(({ name }) => name);
+  });
+}
+
+/** Withdraws requests, and ends every attempt and wait that only they wanted. Call it inside `exclusive`. */
+async function withdraw(engine: Engine, chosen: (request: Request) => boolean): Promise<number> {
+  const { agenda, store, project, clock } = engine;
+  const requests = (await store.use((db) => requestsIn(db, "open", "parked").execute())).filter(chosen);
+  const ids = new Set(requests.map(({ id }) => id));
+  await store.use((db) => setState(db, [...ids], "cancelled"));
+  agenda.rebuild(project, agenda.requests.filter(({ id }) => !ids.has(id)));
+  const unwanted = (task: Task, interval: Interval) => !agenda.backlog.demands(task, interval).length;
+  const orphaned = ({ task, interval, demands }: Start) =>
+    demands.some(({ request }) => ids.has(request.id)) && unwanted(task, interval);
+  await abortFlights(engine, orphaned, "Cancelled.");
+
+  const now = clock.now();
+  await store.transaction(async (db) => {
+    for (const request of requests) {
+      const pipeline = project.pipelines.get(request.pipeline);
+      const waiting = await db.tables.selectFrom("task_runs").select("interval_start").distinct().where(
+        "dag",
+        "=",
+        request.pipeline,
+      )
+        .where("not_before", "is not", null).execute();
+      for (const interval of pipeline ? waiting.map((row) => pipeline.grid.at(row.interval_start)) : []) {
+        if (!overlaps(interval, request)) continue;
+        const rows = (await latestAttempts(db, request.pipeline, interval)).sort((a, b) => a.id - b.id);
+        for (const last of new Map(rows.map((row) => [row.task, row])).values()) {
+          const task = pipeline!.tasks.get(last.task);
+          if (!task || last.not_before === null || !unwanted(task, interval)) continue;
+          const cancelled = {
+            error_kind: "cancelled",
+            error: "Cancelled.",
+            finished_at: now,
+            not_before: null,
+            retryable: false,
+          } as const;
+          if (last.status === "running") await replaceAttempts(db, [{ ...last, ...cancelled, status: "failed" }]);
+          else {await appendAttempts(db, [{
+              ...newRow(task, interval, engine.nextNumber(), now),
+              ...cancelled,
+              status: "skipped",
+              attempts: 0,
+              note: "cancelled",
+            }]);}
+        }
+      }
+    }
+    await engine.alerts.requestsClosed(db, requests.map((request) => ({ ...request, state: "cancelled" })));
+  });
+  agenda.forgetLedger();
+  for (const request of requests) engine.emit({ type: "closed", request, cancelled: true });
+  return requests.length;
+}
+
+/** Cancels a pipeline's requests, or the order that has a key. Gives how many there were. */
+export function cancel(engine: Engine, { pipeline, key }: { pipeline?: string; key?: string }): Promise<number> {
+  return control(engine, () => {
+    if (key !== undefined) return withdraw(engine, (request) => request.key === key);
+    const names = pipelinesOf(engine.project, pipeline).map(({ name }) => name);
+    return withdraw(engine, (request) => names.includes(request.pipeline));
+  });
+}
+
+/** Records a task as having succeeded, without running it. What follows it runs when the scheduler next looks. */
+export function mark(engine: Engine, input: { pipeline: string; task: string; date: string }): Promise<string[]> {
+  return control(engine, async () => {
+    const pipeline = pipelineOf(engine.project, input.pipeline);
+    if (pipeline.broken) throw new UserError(`${pipeline.name} is broken. Mend it first: canteen check`);
+    const task = taskOf(pipeline, input.task);
+    const now = engine.clock.now();
+    const span = spanOf(pipeline, input.date, input.date, now);
+    await abortFlights(
+      engine,
+      (start) => start.task.id === task.id && overlaps(start.interval, span),
+      "Stopped, because it was marked as a success.",
+    );
+    const book = await engine.store.use((db) => Book.load(db, pipeline, span));
+    const [rows, ended]: [Attempt[], Attempt[]] = [[], []];
+    for (const interval of pipeline.grid.within(span)) {
+      const { last, success } = book.cell(task, interval) ?? {};
+      if (last?.status === "running") {
+        ended.push({ ...last, status: "failed", error_kind: "cancelled", finished_at: now, not_before: null });
+      }
+      // With its files on record, one that lands or changes later still redoes it.
+      const inputs = task.job.files && await versionsOf(engine.project.dir, task.job.files.source.list(interval));
+      rows.push({
+        ...newRow(task, interval, engine.nextNumber(), now),
+        status: "success",
+        attempts: 0,
+        finished_at: now,
+        note: "marked as a success",
+        marked: true,
+        digest: success?.digest ?? null,
+        inputs: inputs ? JSON.stringify(inputs) : null,
+        as_of: task.current ? Math.max(interval.start, book.summary(task).present?.success?.as_of ?? -Infinity) : null,
+      });
+    }
+    await engine.submit([draft(pipeline, span, "follow", "changed")], [], async (db) => {
+      await replaceAttempts(db, ended);
+      await appendAttempts(db, rows);
+    });
+    for (const row of rows) engine.agenda.record(row);
+    return rows.map((row) => pipeline.grid.at(row.interval_start).label);
+  });
+}
+
+/** Sets a pipeline's tables and history aside under new names, and deletes nothing. */
+export function reset(engine: Engine, name: string): Promise<{ tables: Record<string, string>; history: string }> {
+  return control(engine, async () => {
+    const pipeline = pipelineOf(engine.project, name);
+    const faults = engine.project.faults.filter((fault) =>
+      fault.pipeline === name && !fault.message.includes("canteen reset")
+    );
+    if (faults.length) {
+      throw new UserError(`${name} is broken, so its tables are not known. Mend it first: canteen check`);
+    }
+    await withdraw(engine, (request) => request.pipeline === name);
+    await abortFlights(engine, ({ task }) => task.pipeline.name === name, "Stopped, because the pipeline was reset.");
+    const suffix = `reset_${iso(engine.clock.now()).slice(0, 10).replaceAll("-", "")}_${engine.nextNumber()}`;
+    const [tables, history] = [{} as Record<string, string>, `${name}@${suffix}`];
+    await engine.store.transaction(async (db) => {
+      for (const [table, { writer }] of engine.project.tables) {
+        if (writer.pipeline !== pipeline || !await columnsOf(db, table)) continue;
+        await db.run(`drop view if exists run.${identifier(table)}`);
+        await db.run(`alter table ${tableName(table)} rename to ${identifier(tables[table] = `${table}_${suffix}`)}`);
+      }
+      db.schemaChanged();
+      await db.tables.updateTable("task_runs").set({ dag: history }).where("dag", "=", name).execute();
+      await db.tables.updateTable("_canteen.requests").set({ pipeline: history, key: null }).where(
+        "pipeline",
+        "=",
+        name,
+      ).execute();
+      await db.tables.deleteFrom("_canteen.pipelines").where("name", "=", name).execute();
+    });
+    await engine.store.saveSchema();
+    await engine.reload();
+    return { tables, history };
+  });
+}

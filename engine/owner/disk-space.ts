@@ -1,0 +1,3 @@
+import type { ChoreMaker } from "./chore.ts";
+
+export const diskSpace: ChoreMaker = () => ({ run: () => Infinity });

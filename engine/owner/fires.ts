@@ -1,0 +1,104 @@
+import { advance, type Fire, nextFire } from "../plan/timetable.ts";
+import { troubledCells } from "../plan/trouble.ts";
+import type { Pipeline } from "../project/model.ts";
+import type { Session } from "../store/session.ts";
+import type { PipelineState } from "../store/tables.ts";
+import { DAY_MS, HOUR_MS } from "../time/clock.ts";
+import type { Span } from "../time/grid.ts";
+import { SpanSet } from "../time/span-set.ts";
+import type { ChoreMaker } from "./chore.ts";
+import type { Engine } from "./engine.ts";
+import { type Draft, draft } from "./requests.ts";
+
+/** Timers stop while a machine sleeps and wall time can jump, so the clock is read at least this often. */
+const LOOK_EVERY_MS = 5_000;
+/** Above this many failed cells, as in a long outage of a frequent pipeline, each is resumed only once an hour. */
+const MANY_FAILURES = 50;
+
+/** The intervals before a due span that are redone with it. Those from before the pipeline's history are not. */
+function lookbackOf(pipeline: Pipeline, due: Span, first: number): Draft[] {
+  const { grid, lookback } = pipeline;
+  const span = { start: Math.max(first, grid.before(grid.at(due.start), lookback).start), end: due.start };
+  return span.start < span.end ? [draft(pipeline, span, "lookback", "all")] : [];
+}
+
+/** The recent runs that a second try could mend. */
+async function resumable(db: Session, engine: Engine, pipeline: Pipeline, now: number): Promise<Draft[]> {
+  const { grid, tasks } = pipeline;
+  const troubled = await troubledCells(db, pipeline, {
+    start: grid.before(grid.at(now - pipeline.recheckDays * DAY_MS)).start,
+    end: now,
+  });
+  const failed = new Set(troubled.filter(({ status }) => status === "failed").map((row) => row.interval_start));
+  // A skip with no failure beside it may be owed to a current-state task that has since succeeded for another interval.
+  let rows = troubled.filter((row) =>
+    row.retryable ||
+    (!failed.has(row.interval_start) && tasks.get(row.task)!.dependencies.some((on) => on.task.current))
+  );
+  if (rows.length > MANY_FAILURES) {
+    const lastFailure = new Map(troubled.toSorted((a, b) => a.id - b.id).map(({ task, id }) => [task, id]));
+    const healthy = new Set<string>();
+    for (const [task, id] of lastFailure) {
+      const later = db.tables.selectFrom("task_runs").select("id").where("id", ">", id).where(
+        "dag",
+        "=",
+        pipeline.name,
+      );
+      if (await later.where("task", "=", task).where("status", "=", "success").limit(1).executeTakeFirst()) {
+        healthy.add(task);
+      }
+    }
+    rows = rows.filter((row) => healthy.has(row.task) || Math.abs(now - row.finished_at!) > HOUR_MS);
+  }
+  const spans = new SpanSet();
+  for (const row of rows) {
+    const interval = grid.at(row.interval_start);
+    if (!engine.agenda.backlog.pending(tasks.get(row.task)!, interval)) spans.add(interval);
+  }
+  return [...spans].map((span) => draft(pipeline, span, "schedule", "resume"));
+}
+
+async function requestsFor(
+  engine: Engine,
+  pipeline: Pipeline,
+  { due, fired, state }: Fire,
+  now: number,
+): Promise<Draft[]> {
+  const drafts = due.map((span) => draft(pipeline, span, "schedule", "due"));
+  const origin = engine.history.origin(pipeline);
+  if (due.length) drafts.push(...lookbackOf(pipeline, due.at(-1)!, Math.min(state.start!, origin)));
+  if (fired && origin < Infinity) drafts.push(...await engine.store.use((db) => resumable(db, engine, pipeline, now)));
+  return drafts;
+}
+
+/** Turns each schedule's fires into requests. Its place moves in the transaction that stores them. */
+export const fires: ChoreMaker = (engine) => {
+  // For each pipeline, the stretch of wall time in which its schedule has nothing new to say.
+  const looked = new WeakMap<Pipeline, Span>();
+  return {
+    async run() {
+      const now = engine.clock.now();
+      engine.hold("clock", engine.history.clockProblem(now));
+      if (engine.holds.has("clock")) return LOOK_EVERY_MS;
+      let wakeAt = Infinity;
+      const drafts: Draft[] = [];
+      const states: PipelineState[] = [];
+      const quiet: [Pipeline, Span][] = [];
+      for (const pipeline of engine.project.pipelines.values()) {
+        const before = engine.history.state(pipeline);
+        if (pipeline.broken || before.paused) continue;
+        let span = looked.get(pipeline);
+        if (!span || now < span.start || now >= span.end) {
+          const fire = advance(pipeline, before, now);
+          drafts.push(...await requestsFor(engine, pipeline, fire, now));
+          if (JSON.stringify(fire.state) !== JSON.stringify(before)) states.push(fire.state);
+          quiet.push([pipeline, span = { start: now, end: nextFire(pipeline, now) ?? Infinity }]);
+        }
+        wakeAt = Math.min(wakeAt, span.end);
+      }
+      await engine.submit(drafts, states);
+      for (const [pipeline, span] of quiet) looked.set(pipeline, span);
+      return Math.min(LOOK_EVERY_MS, wakeAt - now);
+    },
+  };
+};

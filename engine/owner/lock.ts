@@ -1,0 +1,19 @@
+import { join } from "node:path";
+import { messageOf, UserError } from "../base/errors.ts";
+import { RUN_FOLDER, runFile } from "./paths.ts";
+
+/** Takes the project's lock, or gives undefined if another process has it. The system frees it when its holder dies. */
+export function tryLock(dir: string): Disposable | undefined {
+  let file: Deno.FsFile;
+  try {
+    Deno.mkdirSync(join(dir, "data"), { recursive: true });
+    Deno.mkdirSync(join(dir, RUN_FOLDER), { recursive: true, mode: 0o700 });
+    file = Deno.openSync(runFile(dir, "lock"), { create: true, write: true });
+  } catch (error) {
+    throw new UserError(
+      `Cannot use ${join(dir, RUN_FOLDER)}: ${messageOf(error)}. Run canteen as the user who owns the project.`,
+    );
+  }
+  if (file.tryLockSync(true)) return file;
+  file.close();
+}

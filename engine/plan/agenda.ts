@@ -1,0 +1,343 @@
+import type { Pipeline, Project, Task } from "../project/model.ts";
+import type { Session } from "../store/session.ts";
+import type { Attempt, Request } from "../store/tables.ts";
+import type { Clock } from "../time/clock.ts";
+import { type Interval, overlaps, type Span } from "../time/grid.ts";
+import { Backlog, type Entry, isSuspended } from "./backlog.ts";
+import { Book, pageOf } from "./book.ts";
+import { decide, type Demand, type Facts, type Verdict } from "./decide.ts";
+import type { History } from "./history.ts";
+import type { Want } from "./reach.ts";
+import { skippedRow } from "./rows.ts";
+import { reportRun, type RunReport } from "./run-report.ts";
+
+/** A run that is being worked on. It keeps the definition it began with. */
+interface Run {
+  pipeline: Pipeline;
+  interval: Interval;
+  /** Runs that share this count against one `parallel`. */
+  lane: string;
+  /** Lower goes first. */
+  rank: number;
+  /** The end of the want that opened it, which bounds the page that is read for it. */
+  pageEnd: number;
+  /** Its pending tasks, in the order of the graph. */
+  todo: Set<Task>;
+  begun: boolean;
+  parked: boolean;
+  book?: Book;
+}
+
+/** A cell that may start now. */
+export interface Start {
+  task: Task;
+  interval: Interval;
+  verdict: Verdict & { is: "run" };
+  demands: Demand[];
+  book: Book;
+  /** The interval it runs as, which differs only for a current-state task. */
+  asOf: Interval;
+}
+
+/** A run with nothing left pending, and the requests that wanted it. */
+export interface EndedRun {
+  report: RunReport;
+  pipeline: Pipeline;
+  interval: Interval;
+  requests: Request[];
+}
+
+/** What deciding has changed, for the caller to store. */
+export interface Changes {
+  skipped: Attempt[];
+  parked: Request[];
+  unparked: number[];
+  ended: EndedRun[];
+}
+
+export interface AgendaHost {
+  clock: Clock;
+  nextNumber(): number;
+  flying(id: number): boolean;
+}
+
+function noChanges(): Changes {
+  return { skipped: [], parked: [], unparked: [], ended: [] };
+}
+
+/** Works through the backlog a few runs at a time, applying the rule to each pending cell. It writes nothing itself. */
+export class Agenda {
+  backlog: Backlog;
+  /** The earliest wall time at which a retry falls due, as of the last full pass of `ready`. */
+  wakeAt = Infinity;
+  #runs: Run[] = [];
+  #books: Book[] = [];
+  #changes = noChanges();
+  /** While successes are uncommitted, the cells settled since they began. */
+  #tentative?: [Task, Interval][];
+
+  constructor(project: Project, public history: History, readonly host: AgendaHost) {
+    this.backlog = new Backlog(project, history);
+  }
+
+  get requests(): Request[] {
+    return [...this.backlog.entries.values()].map(({ request }) => request);
+  }
+
+  /** Whether any run is open or any cell is pending. */
+  get busy(): boolean {
+    return this.#runs.length > 0 || this.backlog.wants.length > 0;
+  }
+
+  add(request: Request): void {
+    if (this.backlog.entries.has(request.id)) return;
+    this.backlog.add(request);
+    for (const run of this.#runs) this.#refill(run);
+  }
+
+  /** Starts again from the requests, after an edit, a pause, a cancel or an error. Runs that have begun go on. */
+  rebuild(project: Project, requests: Request[] = this.requests): void {
+    this.backlog = new Backlog(project, this.history);
+    for (const request of requests) this.backlog.add(request);
+    this.#runs = this.#runs.filter((run) => run.begun);
+    for (const run of this.#runs) {
+      for (const task of run.todo) this.backlog.unsettle(task, run.interval);
+      this.#refill(run);
+    }
+    this.#changes = noChanges();
+    this.forgetLedger();
+  }
+
+  /** Drops what it has read, after the ledger was changed other than through `record`. */
+  forgetLedger(): void {
+    this.#books = [];
+    for (const run of this.#runs) run.book = undefined;
+  }
+
+  record(row: Attempt): void {
+    this.history.extend(row.dag, { start: row.interval_start, end: row.interval_end });
+    for (const book of this.#books) book.apply(row);
+  }
+
+  /** Notes that an attempt of a run has started, which pins its definition. */
+  begin({ task, interval }: Start): void {
+    const run = this.#find(task.pipeline, interval);
+    if (run) run.begun = true;
+  }
+
+  #find({ name }: Pipeline, { start }: Interval): Run | undefined {
+    return this.#runs.find((run) => run.interval.start === start && run.pipeline.name === name);
+  }
+
+  #refill(run: Run): void {
+    run.todo = new Set(run.pipeline.tasks.values().filter((task) => this.backlog.pending(task, run.interval)));
+  }
+
+  facts(book: Book): Facts {
+    const { backlog, history, host } = this;
+    return {
+      now: host.clock.now(),
+      book,
+      pending: backlog.pending,
+      prompted: backlog.prompted,
+      flying: (id) => host.flying(id),
+      firstScheduled: (pipeline) => history.state(pipeline).start ?? undefined,
+      demands(task, interval) {
+        const [parked, demands] = [book.parked.get(interval.start), backlog.demands(task, interval)];
+        return parked && demands.length ? [{ request: parked, redo: parked.redo, direct: true }, ...demands] : demands;
+      },
+    };
+  }
+
+  /**
+   * Yields the cells that may start, most urgent first, and settles those with nothing to do on the way.
+   * The caller may stop at any point, and may leave a cell unstarted: it is offered again next time.
+   */
+  *ready(): Generator<Start> {
+    this.wakeAt = Infinity;
+    // Settling one run can free a cell of another that was looked at before it.
+    for (let settled = -1; settled !== this.#settled;) {
+      settled = this.#settled;
+      for (const run of [...this.#runs]) yield* this.#visit(run);
+      for (const want of this.backlog.wants) {
+        for (let run; (run = this.#open(want));) yield* this.#visit(run);
+      }
+    }
+  }
+
+  #settled = 0;
+
+  #open(want: Want): Run | undefined {
+    const { pipeline, request } = want;
+    const lane = `${pipeline.name} ${request.source}`;
+    const parallel = (request.pipeline === pipeline.name && request.parallel) || pipeline.parallel;
+    if (this.#runs.filter((run) => run.lane === lane).length >= parallel) return undefined;
+    const interval = this.backlog.nextInterval(want, (interval) => !!this.#find(pipeline, interval));
+    if (!interval) return undefined;
+    const rank = pipeline.grid.estimate(want.span);
+    const run: Run = {
+      pipeline,
+      interval,
+      lane,
+      rank,
+      pageEnd: want.span.end,
+      todo: new Set(),
+      begun: false,
+      parked: false,
+    };
+    this.#refill(run);
+    this.#runs.push(run);
+    this.#runs.sort((a, b) => a.rank - b.rank || a.interval.start - b.interval.start);
+    return run;
+  }
+
+  *#visit(run: Run): Generator<Start> {
+    const { interval } = run;
+    const book = run.book ??= this.#books.findLast((book) =>
+      book.pipeline === run.pipeline && overlaps(book.span, interval)
+    );
+    if (!book) return;
+    const facts = this.facts(book);
+    let live = false;
+    for (const task of run.todo) {
+      const verdict = decide(task, interval, facts);
+      if (verdict.is === "waiting") continue;
+      if (verdict.is === "run") {
+        yield {
+          task,
+          interval,
+          verdict,
+          book,
+          demands: facts.demands(task, interval),
+          asOf: this.#asOf(task, interval, book),
+        };
+      } else if (verdict.is === "delayed") this.wakeAt = Math.min(this.wakeAt, verdict.until);
+      else if (verdict.is !== "busy") {
+        if (verdict.is === "skip") {
+          this.#skip(skippedRow(task, interval, verdict.by, this.host.nextNumber(), facts.now));
+        }
+        if (verdict.is === "park") this.#park(run, book, facts.demands(task, interval));
+        if (task.current && book.cell(task, interval)?.last.status === "success") this.backlog.prompted.add(task.id);
+        run.todo.delete(task);
+        this.backlog.cellsOf(task).delete(interval);
+        this.#tentative?.push([task, interval]);
+        this.#settled++;
+        continue;
+      }
+      live = true;
+    }
+    // A run that only waits for other runs gives up its place, or a few of them could hold up what they wait for.
+    if (!live) this.#close(run, book);
+  }
+
+  /** The newest interval that has been run or is about to be. */
+  #asOf(task: Task, interval: Interval, book: Book): Interval {
+    if (!task.current) return interval;
+    const { grid } = task.pipeline;
+    const sources = task.dependencies.filter((on) => !on.task.current).map((on) => book.summary(on.task).newest);
+    const newest = sources.length
+      ? Math.min(...sources)
+      : Math.max(this.backlog.cellsOf(task).end, this.history.horizon(task.pipeline)) - 1;
+    return grid.at(Math.max(interval.start, book.summary(task).present?.success?.as_of ?? -Infinity, newest));
+  }
+
+  #skip(row: Attempt): void {
+    this.#changes.skipped.push(row);
+    this.record(row);
+  }
+
+  #park(run: Run, book: Book, demands: Demand[]): void {
+    const { start, end } = run.interval;
+    run.parked = true;
+    if (book.parked.has(start)) return;
+    const { request: cause } = demands.at(-1)!;
+    const id = this.host.nextNumber();
+    const request: Request = {
+      ...cause,
+      id,
+      key: null,
+      pipeline: run.pipeline.name,
+      task: null,
+      start,
+      end,
+      redo: "due",
+      source: "follow",
+      force: false,
+      params: null,
+      state: "parked",
+    };
+    this.#changes.parked.push(request);
+    this.history.extend(request.pipeline, request);
+    for (const other of this.#books) if (other.pipeline.name === request.pipeline) other.parked.set(start, request);
+  }
+
+  #close(run: Run, book: Book): void {
+    const { pipeline, interval } = run;
+    this.#runs.splice(this.#runs.indexOf(run), 1);
+    if (run.todo.size) return;
+    const parked = book.parked.get(interval.start);
+    const complete = pipeline.tasks.values().every((task) => book.cell(task, interval));
+    if (parked && !run.parked && complete) {
+      this.#changes.unparked.push(parked.id);
+      for (const other of this.#books) if (other.pipeline.name === pipeline.name) other.parked.delete(interval.start);
+    }
+    const requests = this.backlog.wantsOf(pipeline, interval).map((want) => want.request);
+    this.#changes.ended.push({ report: reportRun(book, interval), pipeline, interval, requests });
+  }
+
+  get needsPages(): boolean {
+    return this.#runs.some((run) => !run.book);
+  }
+
+  /** Reads the ledger for the open runs that lack it, and lets go of the pages that are behind. */
+  async loadPages(db: Session): Promise<void> {
+    const inUse = new Set(this.#runs.map((run) => run.book));
+    this.#books = this.#books.filter((book, i) => inUse.has(book) || i >= this.#books.length - 4);
+    for (const run of this.#runs) {
+      const { pipeline, interval } = run;
+      run.book ??= this.#books.findLast((book) => book.pipeline === pipeline && overlaps(book.span, interval));
+      if (run.book) continue;
+      const span: Span = pageOf(pipeline, { start: interval.start, end: Math.max(run.pageEnd, interval.end) });
+      this.#books.push(run.book = await Book.load(db, pipeline, span));
+    }
+  }
+
+  /** Hands over what there is to store. */
+  takeChanges(): Changes {
+    const changes = this.#changes;
+    this.#changes = noChanges();
+    return changes;
+  }
+
+  /** The requests with nothing left to do. */
+  finished(): Entry[] {
+    const open = (want: Want) =>
+      this.#runs.some((run) => run.pipeline.name === want.pipeline.name && overlaps(run.interval, want.span));
+    return [...this.backlog.entries.values()].filter((entry) =>
+      !isSuspended(entry) && !entry.wants.some((want) => open(want) || this.backlog.isPending(want))
+    );
+  }
+
+  remove(id: number): void {
+    this.backlog.remove(id);
+    if (!this.busy) this.forgetLedger();
+  }
+
+  /** From now on, rows given to `record` may yet be rolled back. There must be no changes left to store. */
+  speculate(): void {
+    this.#tentative = [];
+  }
+
+  confirm(): void {
+    this.#tentative = undefined;
+  }
+
+  /** Takes back all that was decided since `speculate`. */
+  retract(): void {
+    for (const [task, interval] of this.#tentative ?? []) this.backlog.unsettle(task, interval);
+    this.#tentative = undefined;
+    this.#changes = noChanges();
+    for (const run of this.#runs) this.#refill(run);
+    this.forgetLedger();
+  }
+}

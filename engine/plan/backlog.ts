@@ -1,0 +1,114 @@
+import type { Pipeline, Project, Task } from "../project/model.ts";
+import type { Request } from "../store/tables.ts";
+import { type Interval, overlaps, type Span } from "../time/grid.ts";
+import { SpanSet } from "../time/span-set.ts";
+import { type Demand, isByHand, waitsOn } from "./decide.ts";
+import type { History } from "./history.ts";
+import { reachOf, type Want } from "./reach.ts";
+
+export interface Entry {
+  request: Request;
+  wants: Want[];
+  /** Its wants in pipelines that are paused or broken. */
+  suspended: Want[];
+}
+
+/** Whether a request must stay open, untouched, until its own pipeline is resumed or mended. */
+export function isSuspended({ request, suspended }: Entry): boolean {
+  return suspended.some(({ pipeline }) => pipeline.name === request.pipeline);
+}
+
+/**
+ * The open requests, and the cells that they have left pending: those that may have to run and have not been settled.
+ * Pending cells are kept as spans, so its size does not depend on the length of a backlog.
+ */
+export class Backlog {
+  readonly entries = new Map<number, Entry>();
+  /** Narrow ones first, so that a due run is never stuck behind a backfill. */
+  wants: Want[] = [];
+  readonly prompted = new Set<string>();
+  readonly #pending = new Map<string, SpanSet>();
+
+  constructor(readonly project: Project, readonly history: History) {}
+
+  add(request: Request): Entry {
+    const entry: Entry = { request, wants: [], suspended: [] };
+    for (const want of reachOf(request, this.project, (pipeline) => this.history.horizon(pipeline))) {
+      const { pipeline } = want;
+      const paused = this.history.state(pipeline).paused && !(isByHand(request) && pipeline.name === request.pipeline);
+      entry[paused || pipeline.broken ? "suspended" : "wants"].push(want);
+    }
+    // While its own pipeline cannot run, nothing follows from it either.
+    if (isSuspended(entry)) entry.suspended.push(...entry.wants.splice(0));
+    for (const want of entry.wants) for (const [task, span] of want.spans) this.unsettle(task, span);
+    this.entries.set(request.id, entry);
+    const width = ({ span, pipeline }: Want) => pipeline.grid.estimate(span);
+    this.wants = [...this.wants, ...entry.wants].sort((a, b) => width(a) - width(b) || a.request.id - b.request.id);
+    return entry;
+  }
+
+  /** Forgets a request that has nothing pending. */
+  remove(id: number): void {
+    this.entries.delete(id);
+    this.wants = this.wants.filter((want) => want.request.id !== id);
+  }
+
+  unsettle(task: Task, span: Span): void {
+    this.cellsOf(task).add(span);
+    this.prompted.delete(task.id);
+  }
+
+  cellsOf(task: Task): SpanSet {
+    return this.#pending.get(task.id) ?? this.#pending.set(task.id, new SpanSet()).get(task.id)!;
+  }
+
+  readonly pending = (task: Task, span: Span): Span | undefined => this.#pending.get(task.id)?.first(span);
+
+  isPending({ spans }: Want): boolean {
+    return spans.entries().some(([task, span]) => this.pending(task, span));
+  }
+
+  wantsOf(pipeline: Pipeline, span: Span): Want[] {
+    return this.wants.filter((want) => want.pipeline.name === pipeline.name && overlaps(want.span, span));
+  }
+
+  /** The claims on a cell, oldest first. The task may be from an earlier reading of the project, so it is known by name. */
+  demands(task: Task, interval: Interval): Demand[] {
+    return this.wantsOf(task.pipeline, interval).flatMap(({ request, pipeline, levels, spans }): Demand[] => {
+      const redo = levels ? levels.get(task.name) : request.redo;
+      if (redo && request.pipeline === pipeline.name && overlaps(request, interval)) {
+        return [{ request, redo, direct: true }];
+      }
+      const span = spans.get(pipeline.tasks.get(task.name)!);
+      return span && overlaps(span, interval) ? [{ request, redo: "changed", direct: false }] : [];
+    }).sort((a, b) => a.request.id - b.request.id);
+  }
+
+  /** A want's oldest interval that is not open and has a pending cell which waits for nothing. It reads no ledger. */
+  nextInterval({ spans, pipeline: { grid } }: Want, isOpen: (interval: Interval) => boolean): Interval | undefined {
+    let best: Interval | undefined;
+    for (const [task, span] of spans) {
+      const end = Math.min(span.end, best?.start ?? Infinity);
+      for (let start = span.start, found; (found = this.pending(task, { start, end }));) {
+        const interval = grid.at(Math.max(start, found.start));
+        const wait = isOpen(interval) ? { until: interval.end } : waitsOn(task, interval, this);
+        if (!wait) best = interval;
+        if (!wait || wait.until === Infinity) break;
+        start = Math.max(interval.end, grid.at(wait.until).start);
+      }
+    }
+    return best;
+  }
+
+  /** The share of a request's cells that have been settled, from 0 to 1. */
+  progress(id: number): number {
+    let [left, all] = [0, 0];
+    for (const { spans, pipeline } of this.entries.get(id)?.wants ?? []) {
+      for (const [task, span] of spans) {
+        left += this.cellsOf(task).lengthWithin(span) / pipeline.grid.nominalMs;
+        all += (span.end - span.start) / pipeline.grid.nominalMs;
+      }
+    }
+    return all ? 1 - left / all : 1;
+  }
+}

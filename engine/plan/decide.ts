@@ -1,0 +1,259 @@
+import type { Dependency, Pipeline, Task } from "../project/model.ts";
+import { type Attempt, type Redo, REDO_LEVELS, type Request } from "../store/tables.ts";
+import { MINUTE_MS } from "../time/clock.ts";
+import type { Interval, Span } from "../time/grid.ts";
+import type { Book, Cell } from "./book.ts";
+import { awaitedSpan, requiredSpan } from "./spans.ts";
+
+/** One request's claim on a cell. It is direct if the request names the cell, not just something that it follows. */
+export interface Demand {
+  request: Request;
+  redo: Redo;
+  direct: boolean;
+}
+
+/** Everything that the rule looks at. */
+export interface Facts {
+  now: number;
+  book: Book;
+  demands(task: Task, interval: Interval): Demand[];
+  /** The first stretch of a task's pending cells that overlaps a span. */
+  pending(task: Task, span: Span): Span | undefined;
+  /** The current-state tasks, by id, that the newest pending interval has already brought up to date. */
+  prompted: ReadonlySet<string>;
+  /** Whether this process is working on an attempt. */
+  flying(id: number): boolean;
+  /** The first interval that the scheduler ran of a pipeline. */
+  firstScheduled(pipeline: Pipeline): number | undefined;
+}
+
+export type Reason = "due" | "retry" | "forced" | "inputs" | "failed" | "unblocked" | "partial" | "clock" | "stale";
+
+/** A cell that stands in another's way. */
+export interface Obstacle {
+  why: "failed" | "absent" | "expired";
+  task: Task;
+  interval: Interval;
+  row?: Attempt;
+}
+
+export type Verdict =
+  /** Nothing is left to do for it, whether it succeeded, failed or was never wanted. */
+  | { is: "settled" }
+  /** It is running, or it is a current-state task that is running for another interval. */
+  | { is: "busy" }
+  | { is: "waiting"; on: Wait }
+  | { is: "delayed"; until: number }
+  | { is: "skip"; by: Obstacle }
+  /** It needs a cell that nothing has asked for yet. */
+  | { is: "park"; by: Obstacle }
+  | {
+    is: "run";
+    reason: Reason; /** It did its one-off work before, so its success is only restated. */
+    keep?: boolean;
+    expired?: Obstacle;
+  };
+
+export interface Wait {
+  task: Task;
+  /** The waiting task is held up in every interval that ends by then. */
+  until: number;
+}
+
+/** Small steps of the clock, as NTP makes, are not jumps. */
+export const CLOCK_SLACK_MS = MINUTE_MS;
+
+export function isByHand({ source }: Request): boolean {
+  return source === "run" || source === "backfill";
+}
+
+/** The first pending cell that must go before this one. */
+export function waitsOn(
+  task: Task,
+  interval: Interval,
+  { pending, prompted }: Pick<Facts, "pending" | "prompted">,
+): Wait | undefined {
+  for (const dependency of task.dependencies) {
+    const awaited = awaitedSpan(task, dependency, interval);
+    const found = pending(dependency.task, awaited);
+    if (found) return { task: dependency.task, until: awaited.start === -Infinity ? Infinity : found.end };
+  }
+  // Of a backlog's intervals, the newest is the one that prompts a current-state task built from them.
+  const later = task.current && task.dependencies.length && !prompted.has(task.id)
+    ? pending(task, { start: interval.end, end: Infinity })
+    : undefined;
+  return later && { task, until: later.end - 1 };
+}
+
+/** Whether a dependency's interval lies outside its pipeline's life, so that nobody will ever run it. */
+function isWaived(dependency: Dependency, required: Interval, reader: Interval, facts: Facts): boolean {
+  const { pipeline } = dependency.task;
+  if (dependency.span === "previous") {
+    return pipeline.start === undefined
+      ? facts.book.summary(dependency.task).oldest > required.start
+      : required.start < pipeline.start;
+  }
+  if (pipeline === facts.book.pipeline) return false;
+  const start = pipeline.start ?? facts.firstScheduled(pipeline) ?? -Infinity;
+  return required.start < start || required.start >= (pipeline.end ?? Infinity) || reader.end > facts.now;
+}
+
+/** The cells of a dependency that must have succeeded. */
+function requiredCells(
+  dependency: Dependency,
+  interval: Interval,
+  { book }: Facts,
+): { interval: Interval; cell?: Cell }[] {
+  const { task } = dependency;
+  if (task.current) {
+    return [{
+      interval,
+      cell: task.pipeline === book.pipeline ? book.cell(task, interval) : book.summary(task).present,
+    }];
+  }
+  return [...task.pipeline.grid.within(requiredSpan(dependency, interval))].map((interval) => ({
+    interval,
+    cell: book.cell(task, interval),
+  }));
+}
+
+/** What keeps a cell from running although nothing it depends on is pending. A failure outranks an absence. */
+export function obstacleTo(task: Task, interval: Interval, facts: Facts): Obstacle | undefined {
+  let found: Obstacle | undefined;
+  for (const dependency of task.dependencies) {
+    for (const { interval: required, cell } of requiredCells(dependency, interval, facts)) {
+      const place = { task: dependency.task, interval: required, row: cell?.last };
+      if (!cell || (cell.last.partial && interval.end <= facts.now && !dependency.task.current)) {
+        if (dependency.task.current || !isWaived(dependency, required, interval, facts)) {
+          found = { why: "absent", ...place };
+        }
+      } else if (cell.last.status !== "success") return { why: "failed", ...place };
+      else if (cell.last.expired && dependency.data && !task.current) found ??= { why: "expired", ...place };
+    }
+  }
+  return found;
+}
+
+/** The dependency, if any, that has succeeded since a cell's last row. */
+export function newerInput(task: Task, interval: Interval, last: Attempt, facts: Facts): Task | undefined {
+  const { book } = facts;
+  return task.dependencies.find((dependency) => {
+    if (task.current) return book.summary(dependency.task).lastSuccess > last.id;
+    // The present changing redoes no past run that succeeded.
+    if (dependency.task.current && last.status === "success" && !dependency.trigger) return false;
+    if (dependency.span === "earlier" && !dependency.task.current) {
+      return book.lastSuccessBefore(dependency.task, requiredSpan(dependency, interval).end) > last.id;
+    }
+    return requiredCells(dependency, interval, facts).some(({ cell }) => (cell?.success?.id ?? 0) > last.id);
+  })?.task;
+}
+
+/** Whether every table that triggers a pipeline holds an interval. */
+function isTriggered(pipeline: Pipeline, interval: Interval, facts: Facts): boolean {
+  const { tables } = pipeline.triggers;
+  if (!tables.length || interval.end > facts.now) return false;
+  if (interval.start < (pipeline.start ?? -Infinity) || interval.end > (pipeline.end ?? Infinity)) return false;
+  return tables.every((task) => {
+    const dependency: Dependency = { task, span: "same", data: false };
+    const cells = requiredCells(dependency, interval, facts);
+    const holds = (cell?: Cell) => cell?.last.status === "success" && !cell.last.partial;
+    if (task.current) {
+      return holds(cells[0]!.cell) && task.pipeline.grid.at(cells[0]!.cell!.last.as_of!).end >= interval.end;
+    }
+    // Only the interval in which the writer's life begins or ends can do with some of its parts.
+    const edge = cells.some((required) => !isWaived(dependency, required.interval, interval, facts));
+    return cells.every((required) =>
+      holds(required.cell) || (edge && !required.cell && isWaived(dependency, required.interval, interval, facts))
+    );
+  });
+}
+
+/** The parameters that the newest direct request overrides. */
+export function overridesOf(demands: Demand[]): Record<string, string | number | boolean> {
+  return JSON.parse(demands.findLast(({ direct, request }) => direct && request.params)?.request.params ?? "{}");
+}
+
+/** What a row of this task records as its code, given overridden parameters. */
+export function codeOf(task: Task, overrides: ReturnType<typeof overridesOf>): string {
+  const changed = task.params.filter((name) => name in overrides && overrides[name] !== task.pipeline.params[name]);
+  return [task.code, ...changed.map((name) => `${name}=${overrides[name]}`)].join(" ");
+}
+
+/** Why a cell should run, if it should. Numbers from the one counter say what came after what. */
+export function reasonToRun(
+  task: Task,
+  interval: Interval,
+  cell: Cell | undefined,
+  demands: Demand[],
+  facts: Facts,
+): Reason | undefined {
+  const asked = (level: Redo, since = 0) =>
+    demands.some(({ redo, request }) => request.id > since && REDO_LEVELS.indexOf(redo) >= REDO_LEVELS.indexOf(level));
+  const due = () => asked("due") || isTriggered(task.pipeline, interval, facts);
+  if (!demands.length) return undefined;
+  if (!cell) return due() ? "due" : undefined;
+  const { last } = cell;
+  if (last.not_before !== null) return "retry";
+  if (asked("all", last.id)) return "forced";
+  if (last.status !== "success" && asked(last.retryable ? "resume" : "missing", last.id)) return "failed";
+  if (newerInput(task, interval, last, facts)) return "inputs";
+  if (last.partial) {
+    const ended = task.pipeline.grid.at(last.as_of ?? interval.start).end <= facts.now;
+    if (ended ? due() : asked("missing", last.id) && interval.end > facts.now) return "partial";
+  }
+  if (
+    last.finished_at! > facts.now + CLOCK_SLACK_MS && demands.some(({ request }) => request.source === "schedule") &&
+    asked("due", last.id)
+  ) {
+    return "clock";
+  }
+  if (last.status === "skipped") {
+    return asked("resume", last.id) && last.error_kind !== "cancelled" ? "unblocked" : undefined;
+  }
+  if (asked("stale", last.id) && !last.expired && last.code !== codeOf(task, overridesOf(demands))) return "stale";
+}
+
+/**
+ * The scheduling rule. A cell runs when it is wanted, nothing it depends on is pending, and it has no attempt,
+ * was cut short, was partial and has now ended, or depends on something with a higher number than its last attempt.
+ */
+export function decide(task: Task, interval: Interval, facts: Facts): Verdict {
+  const cell = facts.book.cell(task, interval);
+  const latest = task.current ? facts.book.summary(task).present?.last : cell?.last;
+  if (latest?.status === "running" && facts.flying(latest.id)) return { is: "busy" };
+  const on = waitsOn(task, interval, facts);
+  if (on) return { is: "waiting", on };
+  if (latest && latest.not_before !== null && latest.interval_start !== interval.start) {
+    if (facts.pending(task, { start: latest.interval_start, end: latest.interval_end }) && !task.dependencies.length) {
+      return { is: "busy" };
+    }
+  }
+
+  const demands = facts.demands(task, interval);
+  const reason = reasonToRun(task, interval, cell, demands, facts);
+  if (!reason || (task.final && interval.end > facts.now)) return { is: "settled" };
+  const byHand = (since = 0) =>
+    demands.filter(({ direct, request }) => direct && isByHand(request) && request.id > since);
+  const obstacle = obstacleTo(task, interval, facts);
+  if (obstacle && obstacle.why !== "expired") {
+    if (reason === "unblocked") return { is: "settled" };
+    // Someone at a terminal is told now. The scheduler can wait.
+    return { is: obstacle.why === "absent" && !byHand().length ? "park" : "skip", by: obstacle };
+  }
+
+  const { last, tried } = cell ?? {};
+  if (task.job.idempotent === false && tried) {
+    if (tried.status === "success" && !byHand(tried.id).some(({ request }) => request.force)) {
+      return last === tried ? { is: "settled" } : { is: "run", reason, keep: true };
+    }
+    // Nobody knows how far it got, so only a person may repeat it.
+    if ((tried.error_kind === "crash" || tried.error_kind === "shutdown") && !byHand(tried.id).length) {
+      return { is: "settled" };
+    }
+  }
+  if (last?.status === "failed" && last.not_before !== null && last.not_before > facts.now) {
+    const clockWentBack = last.finished_at! > facts.now + CLOCK_SLACK_MS;
+    if (!clockWentBack && !byHand(last.id).length) return { is: "delayed", until: last.not_before };
+  }
+  return { is: "run", reason, expired: obstacle };
+}

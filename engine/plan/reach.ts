@@ -1,0 +1,69 @@
+import { closure } from "../project/graph.ts";
+import type { Pipeline, Project, Task } from "../project/model.ts";
+import type { Redo, Request } from "../store/tables.ts";
+import { hull, type Span } from "../time/grid.ts";
+
+/** The cells of one pipeline that one request may cause to run. */
+export interface Want {
+  request: Request;
+  pipeline: Pipeline;
+  /** Each task's share, in the order of the graph. */
+  spans: Map<Task, Span>;
+  /** The hull of `spans`. */
+  span: Span;
+  /** In a request for one task, the level at which it wants each task, by name. */
+  levels?: Map<string, Redo>;
+}
+
+/** A request for one task is for all that follows it too, and for whatever those need that has never run. */
+function levelsOf(request: Request, pipeline: Pipeline): Map<string, Redo> | undefined {
+  if (request.task === null) return undefined;
+  const task = pipeline.tasks.get(request.task);
+  const following = closure(task ? [task] : [], "readers");
+  return new Map(
+    [...closure([...following], "dependencies")].map((task) => [task.name, following.has(task) ? request.redo : "due"]),
+  );
+}
+
+/**
+ * A request's own cells, and every cell that their rewriting could make out of date: in later intervals and in other
+ * pipelines. It is derived, never stored, so a crash cannot lose any of it.
+ * `horizon` gives the end of a pipeline's newest interval with any history.
+ */
+export function reachOf(request: Request, project: Project, horizon: (pipeline: Pipeline) => number): Want[] {
+  const own = project.pipelines.get(request.pipeline);
+  if (!own) return [];
+  // What could be read of a broken pipeline may lack the very task that is wanted.
+  if (own.broken) return [{ request, pipeline: own, spans: new Map(), span: request }];
+  const levels = levelsOf(request, own);
+  const spans = new Map<Task, Span>();
+  for (const task of own.tasks.values()) if (!levels || levels.has(task.name)) spans.set(task, own.grid.cover(request));
+
+  const wants = new Map<Pipeline, Want>();
+  for (const task of project.tasks) {
+    let span = spans.get(task);
+    if (!span) continue;
+    const { pipeline } = task;
+    if (task.dependencies.some((on) => on.span === "previous")) {
+      span = { start: span.start, end: Math.max(span.end, horizon(pipeline)) };
+    }
+    const want = wants.get(pipeline) ??
+      { request, pipeline, spans: new Map(), span, levels: pipeline === own ? levels : undefined };
+    want.span = hull(want.span, span);
+    wants.set(pipeline, want).get(pipeline)!.spans.set(task, span);
+    for (const { task: reader, dependency } of task.readers) {
+      if (reader === task) continue;
+      const { grid } = reader.pipeline;
+      const start = task.current ? span.start : pipeline.grid.at(span.start).end - 1;
+      const later = dependency.span === "earlier" && !task.current && !reader.current;
+      let reached = grid.cover({ start, end: later ? Math.max(span.end, horizon(reader.pipeline)) : span.end });
+      // Whichever interval changed, a current-state reader is out of date, so an interval that it has run is looked at.
+      const newest = horizon(reader.pipeline);
+      if (reader.current && task.current && newest > -Infinity && reached.start >= newest) {
+        reached = hull(reached, grid.at(newest - 1));
+      }
+      spans.set(reader, hull(spans.get(reader), reached));
+    }
+  }
+  return [...wants.values()];
+}

@@ -1,0 +1,68 @@
+import type { Pipeline } from "../project/model.ts";
+import type { PipelineState } from "../store/tables.ts";
+import { DAY_MS, iso, MINUTE_MS } from "../time/clock.ts";
+import type { Interval, Span } from "../time/grid.ts";
+
+const EARLIEST_CREDIBLE = Date.UTC(2020, 0);
+/** A year, with room for a yearly schedule's own fires. */
+const LONGEST_CREDIBLE_GAP_MS = 368 * DAY_MS;
+
+/** Why the wall clock cannot be believed, if it cannot. */
+export function clockProblem(now: number, lastRecord: number | undefined): string | undefined {
+  if (now < EARLIEST_CREDIBLE) {
+    return `The clock says ${iso(now)}, which cannot be right. Work is held until it is set.`;
+  }
+  if (lastRecord === undefined || now <= lastRecord + LONGEST_CREDIBLE_GAP_MS) return undefined;
+  return `The clock says ${iso(now)}, more than a year after the last record (${iso(lastRecord)}). ` +
+    "Work is held. If the clock is right, run: canteen resume";
+}
+
+export interface Fire {
+  state: PipelineState;
+  /** The intervals that have fallen due and not been requested. */
+  due: Span[];
+  /** Whether the schedule has fired since the last look, even if that made nothing due. */
+  fired: boolean;
+}
+
+/** Moves a pipeline's place in its schedule up to `now`. Only a clock that has gone back moves it back. */
+export function advance(pipeline: Pipeline, before: PipelineState, now: number): Fire {
+  const { cron, grid } = pipeline;
+  const state = { ...before, first_seen: Math.min(before.first_seen ?? now, now) };
+  if (!cron) return { state: { ...state, seen_at: before.seen_at ?? now }, due: [], fired: false };
+  const fire = cron.latest(now);
+  const end = Math.min(grid.at(fire).start, pipeline.end ?? Infinity);
+  const latest = grid.at(end - 1).start;
+  const start = pipeline.start ?? (before.start !== null && before.start <= now ? before.start : latest);
+  const requested = before.due_through === null ? start : before.due_through > now ? end : before.due_through;
+  const due = [{ start: Math.max(start, requested, pipeline.catchup ? -Infinity : latest), end }];
+  if (pipeline.catchup && before.start !== null && before.start <= now) {
+    due.unshift({ start, end: Math.min(before.start, requested, end) });
+  }
+  const fired = before.seen_at === null || fire > before.seen_at;
+  const seen_at = fired || before.seen_at! > now ? now : before.seen_at;
+  return {
+    state: { ...state, start, due_through: Math.max(requested, end), seen_at },
+    due: due.filter((span) => span.start < span.end),
+    fired,
+  };
+}
+
+/** When an interval falls due: at the first fire once it has ended. */
+export function dueAt({ cron }: Pipeline, interval: Interval): number {
+  return cron ? cron.next(interval.end - 1) : interval.end;
+}
+
+export function nextFire(pipeline: Pipeline, now: number): number | undefined {
+  const { cron, end, grid } = pipeline;
+  return cron && (end === undefined || dueAt(pipeline, grid.at(end - 1)) > now) ? cron.next(now) : undefined;
+}
+
+export function deadlineOf(pipeline: Pipeline, interval: Interval): number | undefined {
+  const { deadline, grid: { zone } } = pipeline;
+  if (!deadline) return undefined;
+  const due = dueAt(pipeline, interval);
+  if ("afterMs" in deadline) return due + deadline.afterMs;
+  const wall = Math.floor(zone.wall(due) / DAY_MS) * DAY_MS + deadline.minuteOfDay * MINUTE_MS;
+  return zone.instant(wall) > due ? zone.instant(wall) : zone.instant(wall + DAY_MS);
+}

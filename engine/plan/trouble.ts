@@ -1,0 +1,32 @@
+import { sql } from "kysely";
+import type { Pipeline } from "../project/model.ts";
+import { attemptsWithin } from "../store/ledger.ts";
+import type { Session } from "../store/session.ts";
+import type { Attempt } from "../store/tables.ts";
+import { DAY_MS } from "../time/clock.ts";
+import type { Span } from "../time/grid.ts";
+
+export const RECENT_MS = 7 * DAY_MS;
+
+/** A pipeline's recent intervals: those within a week of its newest, so that a failure stands until it is mended or outlived. */
+export function recentSpan({ grid }: Pipeline, horizon: number): Span {
+  return { start: horizon === -Infinity ? Infinity : grid.at(horizon - RECENT_MS).start, end: Infinity };
+}
+
+/** The last rows of the cells in a span that stand failed or skipped, oldest first. One that awaits a retry does not. */
+export async function troubledCells(db: Session, pipeline: Pipeline, span: Span): Promise<Attempt[]> {
+  const rows = attemptsWithin(db, pipeline.name, span);
+  const last = await rows.selectAll().where("status", "in", ["failed", "skipped"]).where("not_before", "is", null)
+    .where("id", "in", rows.select(sql<number>`max(id)`.as("id")).groupBy(["task", "interval_start"]))
+    .orderBy("interval_start").orderBy("id").execute();
+  const current = [...new Set(last.map(({ task }) => task))].filter((task) => pipeline.tasks.get(task)?.current);
+  const successes = !current.length ? [] : await db.tables.selectFrom("task_runs").where("dag", "=", pipeline.name)
+    .where("task", "in", current).where("status", "=", "success").groupBy("task").select([
+      "task",
+      sql<number>`max(id)`.as("id"),
+    ]).execute();
+  // A current-state task's later success, whichever interval prompted it, mends all of its failures.
+  return last.filter((row) =>
+    pipeline.tasks.has(row.task) && !successes.some(({ task, id }) => task === row.task && id > row.id)
+  );
+}

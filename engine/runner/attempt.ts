@@ -1,0 +1,210 @@
+import { TaskError } from "../base/errors.ts";
+import { duration } from "../base/text.ts";
+import type { Alerts, Ended } from "../alerts/alerts.ts";
+import type { FoundFile } from "../io/file-source.ts";
+import { Settling } from "../io/settle.ts";
+import type { Context, Job, Outcome } from "../kinds/kind.ts";
+import type { Start } from "../plan/agenda.ts";
+import { codeOf, isByHand, overridesOf } from "../plan/decide.ts";
+import { describeObstacle, newRow } from "../plan/rows.ts";
+import type { Project } from "../project/model.ts";
+import { ledgerText } from "../store/ledger.ts";
+import { showInterval } from "../store/partition.ts";
+import type { Session } from "../store/session.ts";
+import type { Store } from "../store/store.ts";
+import type { Attempt } from "../store/tables.ts";
+import { runValues } from "../store/values.ts";
+import { type Clock, DAY_MS } from "../time/clock.ts";
+import { AttemptLog, logPath } from "./attempt-log.ts";
+import { recordedInputs, refuseChangedFiles, refuseLostFiles, versionsOf } from "./inputs.ts";
+
+export interface RunnerHost {
+  readonly project: Project;
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly alerts: Alerts;
+  nextNumber(): number;
+}
+
+/** What an attempt gets from whoever runs it: alone, in a batch, or as a dry run. */
+export interface Surroundings {
+  signal: AbortSignal;
+  /** Gives the open transaction in which the success will be recorded. */
+  write(): Promise<Session>;
+  read<T>(work: (db: Session) => Promise<T>): Promise<T>;
+  needsOwnTransaction(): void;
+  /** Is told what the attempt is waiting for. */
+  waiting?(text: string): void;
+}
+
+/** Catchup sends no mail for an interval that ended longer ago. */
+const MAIL_WINDOW_MS = 7 * DAY_MS;
+/** More input than this is not quick to load. */
+const QUICK_BYTES = 2 * 1024 * 1024;
+
+/** The `running` row of an attempt. A sensor that was left waiting carries on with the row it has. */
+export function runningRow(start: Start, host: RunnerHost): Attempt {
+  const { task, interval, asOf, demands, verdict } = start;
+  const now = host.clock.now();
+  const last = start.book.cell(task, interval)?.last;
+  const sensor = "sense" in task.job;
+  if (sensor && last?.status === "running") return last;
+  const restarted = demands.some(({ direct, request }) => direct && isByHand(request) && request.id > (last?.id ?? 0));
+  const continues = verdict.reason === "retry" && last &&
+    (!restarted || last.error_kind === "crash" || last.error_kind === "shutdown");
+  return {
+    ...newRow(task, interval, host.nextNumber(), now),
+    ...continues && { attempts: last.attempts + 1, retries_used: last.retries_used, crashes: last.crashes },
+    code: ledgerText(codeOf(task, overridesOf(demands))),
+    as_of: task.current ? asOf.start : null,
+    partial: asOf.end > now,
+    retryable: task.job.idempotent !== false,
+    not_before: sensor ? now + Math.round(task.policy.timeoutS * 1000) : null,
+  };
+}
+
+/** Runs one cell's job, and makes the row for its success. It commits nothing. */
+export class Execution {
+  /** The running row, to which the versions of the input files are added once they are known. */
+  readonly row: Attempt;
+  readonly #began: number;
+
+  constructor(readonly start: Start, row: Attempt, readonly host: RunnerHost, readonly around: Surroundings) {
+    this.row = { ...row };
+    const resumedSensor = row.not_before === null ? 0 : Math.max(0, host.clock.now() - row.started_at);
+    this.#began = host.clock.elapsed() - resumedSensor;
+  }
+
+  get elapsedMs(): number {
+    return this.host.clock.elapsed() - this.#began;
+  }
+
+  ended(row: Attempt, warnings: string[] = []): Ended {
+    const { task, interval, demands } = this.start;
+    const duration_s = Math.round(this.elapsedMs * 10) / 10_000;
+    return { task, interval, row: { ...row, duration_s }, warnings, requests: demands.map(({ request }) => request) };
+  }
+
+  async run(): Promise<Ended> {
+    const { task, interval, verdict, book } = this.start;
+    if (verdict.expired) {
+      throw new TaskError(
+        "expired",
+        `${task.name} keeps what it has, because ${describeObstacle(task, interval, verdict.expired)} (keep_days).`,
+      );
+    }
+    const digest = book.cell(task, interval)?.success?.digest ?? null;
+    const log = new AttemptLog(logPath(this.host.project.dir, this.row));
+    try {
+      const outcome = verdict.keep
+        ? { note: "done before, and not idempotent" }
+        : await this.#perform(this.#context(digest, log));
+      const row: Attempt = {
+        ...this.row,
+        status: "success",
+        finished_at: this.host.clock.now(),
+        rows: outcome.rows ?? null,
+        note: ledgerText(outcome.note),
+        error: outcome.warnings?.length ? ledgerText(outcome.warnings.join("\n")) : null,
+        digest: outcome.digest ?? digest,
+        not_before: null,
+        retryable: false,
+        crashes: 0,
+      };
+      return this.ended(row, outcome.warnings);
+    } finally {
+      log.close();
+    }
+  }
+
+  #context(digest: string | null, log: AttemptLog): Context {
+    const { start: { task, interval, asOf, demands, book }, host: { clock, project }, around } = this;
+    const { grid } = task.pipeline;
+    const params = { ...task.pipeline.params, ...overridesOf(demands) };
+    const old = clock.now() - interval.end > MAIL_WINDOW_MS;
+    const shown = async (db: Session) => {
+      await showInterval(db, asOf, grid.zone);
+      return db;
+    };
+    return {
+      dir: project.dir,
+      grid,
+      interval: asOf,
+      params,
+      values: runValues(asOf, params),
+      clock,
+      signal: around.signal,
+      files: [],
+      digest,
+      notify: demands.some(({ request: { notify, source }, direct }) =>
+        notify && (!old || source === "backfill" || (direct && !["schedule", "follow"].includes(source)))
+      ),
+      write: async () => await shown(await around.write()),
+      read: (work) => around.read(async (db) => work(await shown(db))),
+      needsOwnTransaction: () => around.needsOwnTransaction(),
+      successOf(name) {
+        const other = task.pipeline.tasks.get(name);
+        return other && book.cell(other, interval)?.success;
+      },
+      log: (text) => log.write(text),
+    };
+  }
+
+  async #perform(context: Context): Promise<Outcome> {
+    const { task, interval, book, demands } = this.start;
+    const { job } = task;
+    if ("sense" in job) return await this.#sense(job.sense(context), context);
+    if (!job.files) return await job.run(context);
+
+    const { source } = job.files;
+    const files = context.files = await this.#settledFiles(job.files, context);
+    if (files.reduce((sum, { size }) => sum + size, 0) > QUICK_BYTES) context.needsOwnTransaction();
+    const success = book.cell(task, interval)?.success;
+    const versions = versionsOf(context.dir, files, recordedInputs(success), context.signal)
+      .then((inputs) => void (this.row.inputs = JSON.stringify(inputs)), (error: unknown) => error);
+    try {
+      const askedFor = demands.some(({ direct, request }) => direct && request.source === "run");
+      if (source.pattern.dated && !askedFor) {
+        refuseLostFiles(context.dir, success, files, `canteen run ${task.pipeline.name} --date ${interval.label}`);
+      }
+      const outcome = await job.run(context);
+      const unreadable = await versions;
+      if (unreadable) throw unreadable;
+      return outcome;
+    } finally {
+      await versions;
+      // This outranks the job's own error, which half a file may have caused.
+      if (!context.signal.aborted) refuseChangedFiles(context.dir, files, source.list(context.interval));
+    }
+  }
+
+  /** Whoever starts a run by hand knows that the files are whole. */
+  async #settledFiles({ source, settleMs }: NonNullable<Job["files"]>, context: Context): Promise<FoundFile[]> {
+    const byHand = this.start.demands.some(({ request }) => isByHand(request));
+    const settling = new Settling(context.clock, byHand ? 0 : settleMs);
+    for (;;) {
+      const files = source.list(context.interval);
+      const remaining = files.length ? settling.remainingMs(files) : 0;
+      if (!remaining) return files;
+      context.needsOwnTransaction();
+      await context.clock.sleep(remaining, context.signal);
+    }
+  }
+
+  async #sense(
+    look: ReturnType<Extract<Job, { sense: unknown }>["sense"]>,
+    { clock, signal }: Context,
+  ): Promise<Outcome> {
+    const { timeoutS } = this.start.task.policy;
+    for (;;) {
+      const poll = await look();
+      if ("ready" in poll) return { note: poll.ready };
+      const leftMs = Math.round(timeoutS * 1000 - this.elapsedMs);
+      if (leftMs <= 0) {
+        throw new TaskError("sensor", `Waited ${duration(timeoutS)} for ${poll.waiting}.`, { retryable: true });
+      }
+      this.around.waiting?.(poll.waiting);
+      await clock.sleep(Math.min(poll.againMs, leftMs), signal);
+    }
+  }
+}
