@@ -1,0 +1,20 @@
+import type { Level } from "../base/log.ts";
+import type { RunReport } from "../plan/run-report.ts";
+import type { Attempt } from "../store/tables.ts";
+
+/** What an operation tells its caller while it works. */
+export type Progress =
+  | { type: "row"; label: string; row: Attempt; /** The longest task name of its pipeline. */ width: number }
+  /** `since` is the number of the request, so rows with lower numbers were kept from before. */
+  | { type: "run"; run: RunReport; since: number }
+  | { type: "progress"; done: number }
+  | { type: "log"; level: Level; message: string };
+
+export interface Call {
+  emit(progress: Progress): void;
+  /** Aborted when the caller has gone. */
+  signal: AbortSignal;
+}
+
+/** The owner is exiting. The caller asks again, of the next owner or of itself. */
+export class Handover extends Error {}

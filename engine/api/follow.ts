@@ -1,0 +1,189 @@
+import { UserError } from "../base/errors.ts";
+import type { Engine } from "../owner/engine.ts";
+import type { EngineEvent } from "../owner/events.ts";
+import { type BackfillOrder, type RunOrder, submitBackfill, submitRun, type Submitted } from "../owner/submit.ts";
+import { isSuspended } from "../plan/backlog.ts";
+import type { Want } from "../plan/reach.ts";
+import { pipelinesOf, refuseFaults } from "../project/load.ts";
+import { describeFault } from "../project/model.ts";
+import type { Request } from "../store/tables.ts";
+import { overlaps, type Span } from "../time/grid.ts";
+import { type Call, Handover, type Progress } from "./call.ts";
+
+export interface Followed {
+  cancelled: boolean;
+  /** What kept some of the work from being done: a fault, or a hold. */
+  problems: string[];
+}
+
+const PROGRESS_EVERY_MS = 100;
+/** A database that fails this many times running, other than by being held, ends the command. */
+const MAX_FAILED_STEPS = 3;
+
+/** An engine event as a caller sees it. */
+export function progressOf(engine: Engine, event: EngineEvent, since: number): Progress | undefined {
+  if (event.type === "run") return { type: "run", run: event.run.report, since };
+  const pipeline = event.type === "row" ? engine.project.pipelines.get(event.row.dag) : undefined;
+  if (event.type !== "row" || !pipeline) return undefined;
+  let width = widths.get(pipeline);
+  if (!width) {
+    widths.set(
+      pipeline,
+      width = pipeline.tasks.keys().reduce((width, name) => Math.max(width, name.length), 0),
+    );
+  }
+  return { type: "row", row: event.row, label: pipeline.grid.at(event.row.interval_start).label, width };
+}
+
+const widths = new WeakMap<object, number>();
+
+/** Passes on the events of some requests until they have all closed. */
+class Follower {
+  readonly #wants: Want[] = [];
+  readonly #open = new Set<number>();
+  readonly #all = new Set<number>();
+  readonly #result = Promise.withResolvers<Followed>();
+  #cancelled = false;
+  #failedSteps = 0;
+  #progressAt = -Infinity;
+  /** Called at each rest of the scheduler. It may say that the caller is not done yet, or is done early. */
+  atRest?: () => "wait" | "leave" | undefined;
+
+  /** With `everyRow` unset, only the rows of waits and retries are passed on. */
+  constructor(readonly engine: Engine, readonly call: Call, readonly everyRow: boolean) {}
+
+  add({ id }: Request): void {
+    const entry = this.engine.agenda.backlog.entries.get(id);
+    if (!entry || isSuspended(entry)) return;
+    this.#wants.push(...entry.wants);
+    this.#open.add(id);
+    this.#all.add(id);
+  }
+
+  #since(pipeline: string, span: Span): number {
+    return Math.min(
+      ...this.#wants.filter((want) => want.pipeline.name === pipeline && overlaps(want.span, span)).map(({ request }) =>
+        request.id
+      ),
+    );
+  }
+
+  #pass(event: EngineEvent & { type: "row" | "run" }): void {
+    if (event.type === "row" && !this.everyRow && event.row.not_before === null) return;
+    const since = event.type === "run"
+      ? this.#since(event.run.pipeline.name, event.run.interval)
+      : this.#since(event.row.dag, { start: event.row.interval_start, end: event.row.interval_end });
+    const progress = since < Infinity && progressOf(this.engine, event, since);
+    if (progress) this.call.emit(progress);
+  }
+
+  #hear(event: EngineEvent): void {
+    const { engine, call } = this;
+    if (event.type === "row" || event.type === "run") this.#pass(event);
+    if (event.type === "log" && event.level === "warn") call.emit(event);
+    if (event.type === "stopped") this.#result.reject(new Handover());
+    if (event.type === "closed" && this.#open.delete(event.request.id)) this.#cancelled ||= event.cancelled;
+    if (!this.everyRow && this.#all.size && engine.clock.elapsed() - this.#progressAt >= PROGRESS_EVERY_MS) {
+      this.#progressAt = engine.clock.elapsed();
+      const left = [...this.#open].reduce((sum, id) => sum + 1 - engine.agenda.backlog.progress(id), 0);
+      call.emit({ type: "progress", done: 1 - left / this.#all.size });
+    }
+    if (event.type === "resting") this.#rest();
+    else if (event.type === "closed" && !this.#open.size && !this.atRest) this.#finish();
+  }
+
+  #rest(): void {
+    const { engine } = this;
+    const trouble = engine.holds.get("database");
+    this.#failedSteps = trouble && !engine.heldByAnother ? this.#failedSteps + 1 : 0;
+    if (this.#failedSteps >= MAX_FAILED_STEPS) return this.#result.reject(new UserError(trouble!, "failed"));
+    if (trouble) return;
+    // An edit can break the pipeline, or a pause can suspend it, while its request is open.
+    for (const id of this.#open) {
+      const entry = engine.agenda.backlog.entries.get(id);
+      if (
+        (!entry || isSuspended(entry)) &&
+        !engine.flights.all.some(({ start }) => start.demands.some(({ request }) => request.id === id))
+      ) {
+        this.#open.delete(id);
+        this.#cancelled ||= !this.atRest;
+      }
+    }
+    const advice = this.atRest?.();
+    if (advice === "leave" || (!advice && !this.#open.size)) this.#finish();
+  }
+
+  #finish(): void {
+    const { holds, project } = this.engine;
+    this.#result.resolve({
+      cancelled: this.#cancelled,
+      problems: this.atRest ? [...holds.values(), ...project.faults.map(describeFault)] : [],
+    });
+  }
+
+  /** Starts listening. */
+  follow(): Promise<Followed> {
+    const stop = this.engine.listen((event) => this.#hear(event));
+    this.call.signal.addEventListener("abort", () => this.#result.reject(new Handover()));
+    return this.#result.promise.finally(stop);
+  }
+}
+
+async function submitAndFollow(
+  engine: Engine,
+  call: Call,
+  everyRow: boolean,
+  submit: () => Promise<Submitted>,
+): Promise<Followed> {
+  const follower = new Follower(engine, call, everyRow);
+  const { followed } = await engine.exclusive(async () => {
+    await engine.checked();
+    const { requests } = await submit();
+    if (requests.some(({ state }) => state === "cancelled")) {
+      return { followed: Promise.resolve({ cancelled: true, problems: [] }) };
+    }
+    for (const request of requests) {
+      // One that an earlier owner finished has nothing left to run, and is taken up again only to be reported.
+      engine.adopt(request);
+      follower.add(request);
+    }
+    engine.scheduler.start();
+    return { followed: follower.follow() };
+  });
+  return await followed;
+}
+
+export function run(engine: Engine, order: RunOrder, call: Call): Promise<Followed> {
+  return submitAndFollow(engine, call, true, () => submitRun(engine, order));
+}
+
+export function backfill(engine: Engine, order: BackfillOrder, call: Call): Promise<Followed> {
+  return submitAndFollow(engine, call, false, () => submitBackfill(engine, order));
+}
+
+/** Refuses to run unattended with broken settings or no pipelines. A broken pipeline is only an alert. */
+export function checkUnattended({ project }: Engine): void {
+  refuseFaults(project.faults.filter((fault) => !fault.pipeline));
+  pipelinesOf(project);
+}
+
+/** Runs what is due until nothing is in flight. Beside `serve` or another tick it waits only for what its own look finds. */
+export async function tick(engine: Engine, _: unknown, call: Call): Promise<Followed> {
+  const { scheduler } = engine;
+  if (!scheduler.unattended) checkUnattended(engine);
+  const follower = new Follower(engine, call, false);
+  const alone = !scheduler.unattended;
+  let looking = true;
+  follower.atRest = () => {
+    if (scheduler.choresBusy) return "wait";
+    looking = alone;
+    if (engine.holds.size && !engine.flights.all.length) return "leave";
+  };
+  const stop = engine.listen((event) => event.type === "opened" && looking && follower.add(event.request));
+  const { followed, unattended } = await engine.between(() => ({
+    unattended: scheduler.runUnattended(),
+    followed: follower.follow(),
+  }));
+  using _unattended = unattended;
+  return await followed.finally(stop);
+}

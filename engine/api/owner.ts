@@ -1,0 +1,68 @@
+import { Engine, type EngineOptions } from "../owner/engine.ts";
+import { type Call, Handover } from "./call.ts";
+import { type Input, type Operation, OPERATIONS, type Output } from "./operations.ts";
+
+/** A command that is over sooner never opens the socket: whoever came meanwhile just gets the lock next. */
+const LISTEN_AFTER_MS = 150;
+/** Calls that wait on the scheduler, which end when it stops. */
+const FOLLOWING = new Set<Operation>(["run", "backfill", "tick"]);
+
+/** The process that holds a project's lock: its engine, and the socket on which it answers other commands. */
+export class Owner {
+  /** Whether it is `canteen serve`. */
+  serving = false;
+  readonly #calls = new Set<Promise<unknown>>();
+  readonly #closing = new AbortController();
+  readonly #timer: ReturnType<typeof setTimeout>;
+  #socket?: Promise<{ shutdown(): Promise<void> }>;
+  #closed?: Promise<void>;
+
+  private constructor(readonly engine: Engine, readonly lock: Disposable) {
+    this.#timer = setTimeout(() => this.listen(), LISTEN_AFTER_MS);
+  }
+
+  /** The process must be in the project's folder. The lock is given up when it closes, or if it cannot open. */
+  static async open(options: EngineOptions, lock: Disposable): Promise<Owner> {
+    try {
+      return new Owner(await Engine.open(options), lock);
+    } catch (error) {
+      lock[Symbol.dispose]();
+      throw error;
+    }
+  }
+
+  async listen(): Promise<void> {
+    await (this.#socket ??= import("./socket.ts").then(({ serveSocket }) => serveSocket(this)));
+  }
+
+  async call<Name extends Operation>(name: Name, input: Input<Name>, { emit, signal }: Call): Promise<Output<Name>> {
+    if (this.#closed) throw new Handover();
+    const operation = OPERATIONS[name] as (engine: Engine, input: Input<Name>, call: Call) => Promise<Output<Name>>;
+    const result = operation(this.engine, input, { emit, signal: AbortSignal.any([signal, this.#closing.signal]) });
+    if (!FOLLOWING.has(name)) this.#calls.add(result);
+    try {
+      return await result;
+    } finally {
+      this.#calls.delete(result);
+    }
+  }
+
+  /** Gives attempts and other commands' calls `graceMs` to end, and lets go of the project. A second call may shorten that. */
+  close(graceMs: number): Promise<void> {
+    const { engine } = this;
+    const cancel = graceMs === Infinity ? undefined : engine.clock.after(graceMs, () => {
+      engine.scheduler.abortAttempts();
+      this.#closing.abort(new Handover());
+    });
+    this.#closed ??= (async () => {
+      clearTimeout(this.#timer);
+      await Promise.allSettled(this.#calls);
+      await engine.stop(Infinity);
+      this.#closing.abort(new Handover());
+      await (await this.#socket)?.shutdown();
+      await engine.store.close();
+      this.lock[Symbol.dispose]();
+    })();
+    return this.#closed.finally(cancel);
+  }
+}

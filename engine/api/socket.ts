@@ -1,0 +1,58 @@
+import { Hono } from "hono";
+import { stream } from "hono/streaming";
+import { type ErrorCode, ifExists, messageOf, UserError } from "../base/errors.ts";
+import { mask } from "../base/secrets.ts";
+import { SOCKET_PATH } from "../owner/paths.ts";
+import { Handover, type Progress } from "./call.ts";
+import { type Operation, OPERATIONS } from "./operations.ts";
+import type { Owner } from "./owner.ts";
+
+/** One line of a reply: any number of progress lines, then one of the others. */
+export type Line = { progress: Progress } | { result: unknown } | { error: { code: ErrorCode; message: string } } | {
+  handover: true;
+};
+
+/** A client that has stopped reading must not keep the owner from exiting. */
+const SHUTDOWN_MS = 1_000;
+
+/** Answers other commands on a socket that only the project's user can reach. */
+export function serveSocket(owner: Owner): { shutdown(): Promise<void> } {
+  const app = new Hono()
+    .get("/owner", (c) => c.json({ pid: Deno.pid, serving: owner.serving }))
+    .post("/:operation", async (c) => {
+      const [name, input] = [c.req.param("operation") as Operation, await c.req.json()];
+      return stream(c, async (out) => {
+        const gone = new AbortController();
+        out.onAbort(() => gone.abort());
+        const send = (line: Line) => out.writeln(JSON.stringify(line));
+        // The blank line tells the client that its call has been taken up.
+        await out.writeln("");
+        try {
+          if (!Object.hasOwn(OPERATIONS, name)) {
+            throw new UserError("The running canteen is older than this command. Restart it.");
+          }
+          await send({
+            result: await owner.call(name, input, { emit: (progress) => send({ progress }), signal: gone.signal }) ??
+              null,
+          });
+        } catch (error) {
+          const code = error instanceof UserError ? error.code : "failed";
+          await send(
+            error instanceof Handover ? { handover: true } : { error: { code, message: mask(messageOf(error)) } },
+          );
+        }
+      });
+    });
+  // We hold the lock, so a socket that is there belongs to a dead owner.
+  ifExists(() => Deno.removeSync(SOCKET_PATH));
+  const server = Deno.serve({ path: SOCKET_PATH, onListen() {} }, app.fetch);
+  return {
+    async shutdown() {
+      const timeout = Promise.withResolvers<void>();
+      const timer = setTimeout(timeout.resolve, SHUTDOWN_MS);
+      await Promise.race([server.shutdown(), timeout.promise]);
+      clearTimeout(timer);
+      ifExists(() => Deno.removeSync(SOCKET_PATH));
+    },
+  };
+}

@@ -1,0 +1,74 @@
+import { count } from "../../base/text.ts";
+import { ANY_PIPELINE, command, PIPELINE } from "../command.ts";
+import { print, printJson } from "../terminal.ts";
+
+export const pause = command({
+  name: "pause",
+  summary: "Stop a pipeline's schedule, triggers and healing. Runs by hand still work.",
+  args: [PIPELINE],
+  reports: true,
+  examples: ["canteen pause canteen"],
+  async run({ args: [pipeline], json, client }) {
+    const paused = await client.call("pause", { pipeline, paused: true });
+    json
+      ? printJson({ paused })
+      : print(`${pipeline} is paused. What it misses is caught up by: canteen resume ${pipeline}`);
+  },
+});
+
+export const resume = command({
+  name: "resume",
+  summary: "Undo a pause, and accept a clock that has jumped ahead.",
+  args: [ANY_PIPELINE],
+  reports: true,
+  examples: ["canteen resume canteen"],
+  async run({ args: [pipeline], json, client }) {
+    const resumed = await client.call("pause", { pipeline, paused: false });
+    json ? printJson({ resumed }) : print(`Resumed ${resumed.join(", ")}.`);
+  },
+});
+
+export const cancel = command({
+  name: "cancel",
+  summary: "Stop a pipeline's running attempts and drop its backlog.",
+  args: [PIPELINE],
+  reports: true,
+  examples: ["canteen cancel canteen"],
+  async run({ args: [pipeline], json, client }) {
+    const cancelled = await client.call("cancel", { pipeline });
+    const words = cancelled
+      ? `Cancelled ${count(cancelled, "request")}. To see what is left undone: canteen plan ${pipeline}`
+      : `${pipeline} has nothing running or waiting.`;
+    json ? printJson({ cancelled }) : print(words);
+  },
+});
+
+export const mark = command({
+  name: "mark",
+  summary: "Record a task as having succeeded, without running it.",
+  args: [PIPELINE, { name: "TASK" }, { name: "STATUS", choices: ["success"] }],
+  options: { date: { value: "DATE", required: true, help: "The run." } },
+  reports: true,
+  examples: ["canteen mark canteen send_summary --date 2026-10-16 success"],
+  async run({ args: [pipeline, task], options: { date }, json, client }) {
+    const marked = await client.call("mark", { pipeline: pipeline!, task: task!, date });
+    const dates = marked.length > 1 ? count(marked.length, "run") : marked[0];
+    json ? printJson({ marked }) : print(
+      `Marked ${task} as a success for ${dates}. What it held up runs under canteen serve, or at the next canteen tick.`,
+    );
+  },
+});
+
+export const reset = command({
+  name: "reset",
+  summary: "Rename a pipeline's tables aside and start its history afresh. Deletes nothing.",
+  args: [PIPELINE],
+  reports: true,
+  examples: ["canteen reset canteen"],
+  async run({ args: [pipeline], json, client }) {
+    const result = await client.call("reset", { pipeline: pipeline! }, { once: true });
+    if (json) return printJson(result);
+    for (const [from, to] of Object.entries(result.tables)) print(`${from} is now ${to}`);
+    print(`${pipeline} starts afresh. Its old rows of task_runs have dag = '${result.history}'.`);
+  },
+});

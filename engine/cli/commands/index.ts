@@ -1,0 +1,32 @@
+import type { Command } from "../command.ts";
+import { alerts } from "./alerts.ts";
+import { backfill } from "./backfill.ts";
+import { backup } from "./backup.ts";
+import { check } from "./check.ts";
+import { compact } from "./compact.ts";
+import { completion } from "./completion.ts";
+import { cancel, mark, pause, reset, resume } from "./controls.ts";
+import { health } from "./health.ts";
+import { init } from "./init.ts";
+import { logs } from "./logs.ts";
+import { plan } from "./plan.ts";
+import { restore } from "./restore.ts";
+import { run } from "./run.ts";
+import { schedule } from "./schedule.ts";
+import { schema } from "./schema.ts";
+import { serve } from "./serve.ts";
+import { sql } from "./sql.ts";
+import { status } from "./status.ts";
+import { systemd } from "./systemd.ts";
+import { test } from "./test.ts";
+import { tick } from "./tick.ts";
+import { why } from "./why.ts";
+
+/** Every command, under its heading in the help. */
+export const COMMANDS: Record<string, Command[]> = {
+  Write: [init, check, test, schedule],
+  Run: [run, backfill, tick, serve],
+  Look: [status, why, logs, plan, health, alerts, sql],
+  Steer: [pause, resume, cancel, mark, reset],
+  Maintain: [backup, restore, compact, systemd, schema, completion],
+};

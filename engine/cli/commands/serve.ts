@@ -1,0 +1,60 @@
+import type { Owner } from "../../api/owner.ts";
+import { UserError } from "../../base/errors.ts";
+import { iso, systemClock } from "../../time/clock.ts";
+import { type Client, GRACE_MS } from "../client.ts";
+import { command } from "../command.ts";
+import { onSignals } from "../follow.ts";
+import { runLine, waitLine, wasActive } from "../run-view.ts";
+import { notice, paint } from "../terminal.ts";
+
+const ASK_AGAIN_MS = 100;
+
+function log(message: string): void {
+  notice(`${paint("dim", iso(Date.now()))} ${message}`);
+}
+
+/** Waits for another command to finish with the project, unless that is `serve` too. */
+async function becomeOwner(client: Client): Promise<Owner> {
+  for (let told = false;; await systemClock.sleep(ASK_AGAIN_MS)) {
+    const owner = await client.own();
+    if (owner) return owner;
+    const other: { pid: number; serving: boolean } | undefined = await (await client.fetch("/owner"))?.json().catch(
+      () => undefined,
+    );
+    if (other?.serving) throw new UserError(`canteen serve is already running for this project (PID ${other.pid}).`);
+    if (other && !told) log(`Waiting for another canteen command (PID ${other.pid}) to finish.`);
+    told ||= !!other;
+  }
+}
+
+export const serve = command({
+  name: "serve",
+  summary: "Run what is due for ever, with the status page and the HTTP API.",
+  options: {
+    listen: { value: "HOST:PORT", help: "Where to listen. Default: listen in canteen.yaml, or 127.0.0.1:8787." },
+  },
+  examples: ["canteen serve", "canteen serve --listen 0.0.0.0:8787"],
+  async run({ client }) {
+    client.log = (_, message) => log(message);
+    const owner = await becomeOwner(client);
+    const { engine } = owner;
+    const { checkUnattended, progressOf } = await import("../../api/follow.ts");
+    checkUnattended(engine);
+    const stop = Promise.withResolvers<string>();
+    using _signals = onSignals(stop.resolve);
+    owner.serving = true;
+    await owner.listen();
+    engine.listen((event) => {
+      const since = event.type === "run" ? Math.min(...event.run.requests.map(({ id }) => id)) : 0;
+      const progress = progressOf(engine, event, since);
+      const line = progress?.type === "row"
+        ? waitLine(progress)
+        : progress?.type === "run" && wasActive(progress.run, since) && runLine(progress.run);
+      if (line) log(line);
+    });
+    using _unattended = engine.scheduler.runUnattended();
+    log(`Serving ${[...engine.project.pipelines.keys()].join(", ")}.`);
+    log(`${await stop.promise}: stopping.`);
+    await client.close(GRACE_MS);
+  },
+});

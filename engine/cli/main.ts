@@ -1,0 +1,56 @@
+import { ERROR_CODES, messageOf, UserError } from "../base/errors.ts";
+import { suggest } from "../base/text.ts";
+import { VERSION } from "../base/version.ts";
+import { commandIndex, parseArguments } from "./arguments.ts";
+import { Client } from "./client.ts";
+import type { Command } from "./command.ts";
+import { COMMANDS } from "./commands/index.ts";
+import { commandHelp, overview } from "./help.ts";
+import { notice, paint, print, setFooter } from "./terminal.ts";
+
+function commandNamed(name: string): Command {
+  const all = Object.values(COMMANDS).flat();
+  const found = all.find((command) => command.name === name);
+  if (!found) {
+    throw new UserError(
+      `There is no command "${name}".${suggest(name, all.map(({ name }) => name))} See canteen --help.`,
+    );
+  }
+  return found;
+}
+
+async function dispatch(argv: string[], client: Client): Promise<number | void> {
+  const at = commandIndex(argv);
+  if (at < 0 && (argv.includes("--version") || argv.includes("-V"))) return print(`canteen ${VERSION}`);
+  if (at < 0 && argv.length && !argv.includes("--help") && !argv.includes("-h")) {
+    throw new UserError("Name a command. See canteen --help.");
+  }
+  if (at < 0 || argv[at] === "help") {
+    return print(at >= 0 && argv[at + 1] ? commandHelp(commandNamed(argv[at + 1]!)) : overview(COMMANDS));
+  }
+  const command = commandNamed(argv[at]!);
+  const { values, positionals } = parseArguments(command, argv.toSpliced(at, 1));
+  if (values.help) return print(commandHelp(command));
+  const from = Deno.cwd();
+  try {
+    if (values.project) Deno.chdir(values.project as string);
+  } catch {
+    throw new UserError(`-C ${values.project}: there is no such folder, or it cannot be entered.`);
+  }
+  return await command.run({ args: positionals, options: values as never, json: !!values.json, client, from });
+}
+
+/** Runs one command line, and gives its exit code. */
+export async function main(argv: string[]): Promise<number> {
+  const client = new Client();
+  try {
+    return await dispatch(argv, client) ?? 0;
+  } catch (error) {
+    setFooter("");
+    if (error instanceof UserError) notice(error.message.includes("\n") ? error.message : paint("red", error.message));
+    else notice(`canteen hit an error that it did not expect: ${(error as Error)?.stack ?? messageOf(error)}`);
+    return error instanceof UserError ? ERROR_CODES[error.code].exit : 1;
+  } finally {
+    await client.close();
+  }
+}

@@ -1,0 +1,71 @@
+import type { Progress } from "../api/call.ts";
+import { count, duration } from "../base/text.ts";
+import type { RunReport, TaskReport } from "../plan/run-report.ts";
+import type { Attempt } from "../store/tables.ts";
+import { indent, paint, sign } from "./terminal.ts";
+
+type Row = Extract<Progress, { type: "row" }>;
+
+/** A task's line, with its error below. */
+export function taskLine(
+  row: Pick<Attempt | TaskReport, "task" | "status" | "note" | "error" | "duration_s" | "attempts">,
+  width: number,
+  kept = false,
+): string {
+  const what = row.status === "skipped"
+    ? paint("dim", `skipped: ${row.note}`)
+    : row.status === "failed"
+    ? paint("red", "failed")
+    : row.note ?? row.status;
+  const facts = kept
+    ? ["kept from before"]
+    : [row.duration_s === null ? [] : duration(row.duration_s), row.attempts > 1 ? `attempt ${row.attempts}` : []]
+      .flat();
+  const line = `  ${sign(row.status)} ${row.task.padEnd(width)}  ${what}${
+    facts.length ? paint("dim", ` (${facts.join(", ")})`) : ""
+  }`;
+  return row.error ? `${line}\n${indent(row.error, 6)}` : line;
+}
+
+/** What to say of an attempt that will be followed by another, or of a sensor that is waiting. */
+export function waitLine({ row, label }: Row): string | undefined {
+  const who = `${sign("waiting")} ${row.dag} ${label} ${row.task}`;
+  if (row.status === "running") return row.note ? `${who}: ${row.note}` : undefined;
+  if (row.not_before === null || row.error_kind === "shutdown") return undefined;
+  return `${who}: attempt ${row.attempts} failed, trying again in ${
+    duration((row.not_before - row.finished_at!) / 1000)
+  }: ${row.error!.split("\n")[0]}`;
+}
+
+/** "7 of 7 tasks ok", or "1 ok, 1 failed, 5 skipped". */
+export function tally({ tasks, status }: RunReport): string {
+  const of = (wanted: string) => tasks.filter((task) => task.status === wanted).length;
+  if (of("success") === tasks.length && status !== "waiting") {
+    return `${tasks.length} of ${count(tasks.length, "task")} ok${status === "partial" ? " (a partial run)" : ""}`;
+  }
+  const parts = ["failed", "skipped", "waiting"].filter(of).map((wanted) => `${of(wanted)} ${wanted}`);
+  return [
+    `${of("success")} ok`,
+    ...parts,
+    ...status === "waiting" && !of("waiting") ? ["the rest waits for another run"] : [],
+  ].join(", ");
+}
+
+/** A run in one line, with what failed or warned below it. */
+export function runLine(run: RunReport): string {
+  const notable = run.tasks.filter(({ error }) => error).slice(0, 5);
+  const skip = run.tasks.find(({ status }) => status === "skipped");
+  const details = (notable.length || !skip ? notable : [skip]).map((task) => taskLine(task, 0));
+  return [`${sign(run.status)} ${run.pipeline} ${run.label}  ${tally(run)}`, ...details].join("\n");
+}
+
+/** Whether anything was done in a run since a request was made. */
+export function wasActive(run: RunReport, since: number): boolean {
+  return run.tasks.some(({ id }) => id > since);
+}
+
+export function progressBar(done: number, elapsedS: number): string {
+  const filled = Math.round(done * 30);
+  const left = done > 0.01 && elapsedS > 0.5 ? `, about ${duration(Math.ceil(elapsedS * (1 - done) / done))} left` : "";
+  return `${"█".repeat(filled)}${"░".repeat(30 - filled)} ${Math.floor(done * 100)}%${left}`;
+}

@@ -1,0 +1,52 @@
+import type { Engine } from "../owner/engine.ts";
+import { directDependencies, nameFrom } from "../project/graph.ts";
+import { pipelinesOf, refuseFaults } from "../project/load.ts";
+import type { Pipeline } from "../project/model.ts";
+import { worstCaseS } from "../project/policy.ts";
+
+export interface PipelineGraph {
+  pipeline: string;
+  description: string | null;
+  schedule: string | null;
+  timezone: string;
+  interval: string;
+  tasks: {
+    task: string;
+    kind: string;
+    /** Direct edges, without those that others imply. Another pipeline's task is `pipeline.task`. */
+    after: string[];
+    /** Null if it has no timeout. */
+    worst_case_s: number | null;
+    writes: string[];
+    description: string | null;
+  }[];
+}
+
+export function graphOf({ name, description, cron, grid, tasks }: Pipeline): PipelineGraph {
+  return {
+    pipeline: name,
+    description: description ?? null,
+    schedule: cron?.text ?? null,
+    timezone: grid.zone.name,
+    interval: grid.unit,
+    tasks: [...tasks.values()].map((task) => ({
+      task: task.name,
+      kind: task.kind,
+      after: directDependencies(task).map((other) => nameFrom(task, other)),
+      worst_case_s: worstCaseS(task.policy),
+      writes: task.job.writes?.map(({ table }) => table) ?? [],
+      description: task.description ?? null,
+    })),
+  };
+}
+
+/** Refuses a project with faults, and otherwise gives its graph. */
+export function check(engine: Engine, input: { pipeline?: string }): Promise<{ pipelines: PipelineGraph[] }> {
+  return engine.exclusive(async () => {
+    await engine.refresh();
+    // The database can reveal one more fault, but the files can be checked without it.
+    await engine.read().catch(() => {});
+    refuseFaults(engine.project.faults);
+    return { pipelines: pipelinesOf(engine.project, input.pipeline).map(graphOf) };
+  });
+}
