@@ -1,11 +1,13 @@
-import { UserError } from "../../base/errors.ts";
 import { command } from "../command.ts";
+import { printJson } from "../terminal.ts";
 
 export const schema = command({
   name: "schema",
-  summary: "Not built yet.",
-  examples: [],
-  run() {
-    throw new UserError("schema is not built yet.");
+  summary: "Print the JSON Schema of a pipeline file (the default) or of canteen.yaml, for editors.",
+  args: [{ name: "FILE", optional: true, choices: ["pipeline", "settings"] }],
+  examples: ["canteen schema > pipeline.schema.json", "canteen schema settings > settings.schema.json"],
+  async run({ args: [which] }) {
+    const { jsonSchema } = await import("../../project/schema.ts");
+    printJson(jsonSchema(which === "settings" ? "settings" : "pipeline"));
   },
 });

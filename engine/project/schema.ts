@@ -1,0 +1,33 @@
+import { type JsonSchema, toJsonSchema } from "@valibot/to-json-schema";
+import * as v from "valibot";
+import { KINDS } from "../kinds/index.ts";
+import { described, optional } from "../kinds/keys.ts";
+import { pipelineKeys } from "./pipeline.ts";
+import { settingsKeys } from "./settings.ts";
+import { taskKeys } from "./task.ts";
+
+/** Any task may be empty, since its SQL file can say everything. Otherwise its keys are those of one kind. */
+function pipelineFile() {
+  const task = v.union([...KINDS.map(({ keys }) => v.strictObject({ ...keys, ...taskKeys })), v.null()]);
+  const triggers = pipelineKeys.triggers.wrapped;
+  return v.strictObject({
+    ...pipelineKeys,
+    triggers: v.optional(v.union([triggers, v.array(triggers)])),
+    tasks: optional(v.nullable(v.record(v.string(), task)), "Each task's keys, under its name."),
+  });
+}
+
+/** The JSON Schema that lets an editor complete and check `tasks/<pipeline>.yaml` or `canteen.yaml`. */
+export function jsonSchema(which: "pipeline" | "settings"): JsonSchema {
+  const file = which === "pipeline"
+    ? described(pipelineFile(), "A canteen pipeline: when it runs, and what its SQL cannot say.")
+    : described(v.strictObject(settingsKeys), "canteen's settings for this machine.");
+  // A rule that JSON Schema cannot state is left to `canteen check`.
+  return toJsonSchema(file, { typeMode: "input", errorMode: "ignore", overrideAction: withoutFlaggedPattern });
+}
+
+/** JSON Schema's patterns have no flags, and a pattern stripped of its flags would refuse good values. */
+function withoutFlaggedPattern({ valibotAction, jsonSchema }: { valibotAction: unknown; jsonSchema: JsonSchema }) {
+  const { requirement } = valibotAction as { requirement?: unknown };
+  return requirement instanceof RegExp && requirement.flags ? { ...jsonSchema, pattern: undefined } : undefined;
+}
