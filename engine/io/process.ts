@@ -1,0 +1,110 @@
+import { systemClock } from "../time/clock.ts";
+
+export interface ProcessOptions {
+  cwd: string;
+  /** The whole environment: nothing is inherited. */
+  env: Record<string, string>;
+  stdin?: string;
+  /** Is given its standard output and standard error, in the order in which they were written. */
+  output?(text: string): void;
+  signal: AbortSignal;
+}
+
+export interface Exit {
+  success: boolean;
+  /** How it ended, with its last lines of output: "exited with status 3:\n  no such table". */
+  description: string;
+}
+
+const SHELL = "/bin/sh";
+/** Kills a group if its input ends before a second line comes, which means that canteen died. */
+const GUARD = 'read -r group && [ "$group" ] && { read -r _ || kill -s KILL -- "-$group"; }';
+/** Holds the command back until the guard knows of it. Its arguments are never read as shell syntax. */
+const GATE = 'read -r _ && exec "$@" 2>&1';
+
+const TERM_GRACE_MS = 2000;
+/** A killed process runs no more code, but stays in its group for ever if nothing reaps it. */
+const KILL_GRACE_MS = 500;
+/** A process that left the group can hold the pipe open for ever. */
+const DRAIN_MS = 500;
+const POLL_MS = 10;
+const TAIL_LENGTH = 8192;
+const TAIL_LINES = 10;
+
+/** Whether the group had a process to receive the signal. */
+function signalGroup(group: number, signal: Deno.Signal | 0): boolean {
+  try {
+    Deno.kill(-group, signal);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Other processes live in real time, whichever clock the engine has. */
+async function stopGroup(group: number): Promise<void> {
+  for (const [signal, graceMs] of [["SIGTERM", TERM_GRACE_MS], ["SIGKILL", KILL_GRACE_MS]] as const) {
+    if (!signalGroup(group, signal)) return;
+    const end = systemClock.elapsed() + graceMs;
+    while (signalGroup(group, 0) && systemClock.elapsed() < end) await systemClock.sleep(POLL_MS);
+  }
+}
+
+/** A process need not read its input, so a broken pipe is no error. */
+function inputOf(child: Deno.ChildProcess) {
+  const writer = child.stdin.getWriter();
+  const write = (text: string) => writer.write(new TextEncoder().encode(text)).catch(() => {});
+  return { write, end: (text: string) => write(text).then(() => writer.close()).catch(() => {}) };
+}
+
+function describe({ code, signal }: Deno.CommandStatus, tail: string): string {
+  // A line that was cut could begin with the end of a secret, which would escape masking.
+  const lines = tail.trimEnd().split("\n").slice(tail.length < TAIL_LENGTH ? 0 : 1).slice(-TAIL_LINES).join("\n");
+  const ending = signal ? `was killed by ${signal}` : `exited with status ${code}`;
+  return lines ? `${ending}:\n${lines.replace(/^/gm, "  ")}` : `${ending}.`;
+}
+
+/**
+ * Runs an argument list, or a string by the shell, in a process group of its own. The group does not outlast the command,
+ * an abort, or canteen itself. After an abort it rejects with the signal's reason, once the group is gone.
+ */
+export async function runProcess(command: string | string[], options: ProcessOptions): Promise<Exit> {
+  const { cwd, env, stdin = "", signal } = options;
+  signal.throwIfAborted();
+  const common = { detached: true, clearEnv: true, stdin: "piped", stderr: "null" } as const;
+  const guard = new Deno.Command(SHELL, { ...common, args: ["-c", GUARD], stdout: "null" }).spawn();
+  const toGuard = inputOf(guard);
+  try {
+    const args = ["-c", GATE, "canteen", ...typeof command === "string" ? [SHELL, "-c", command] : command];
+    const child = new Deno.Command(SHELL, { ...common, args, cwd, env, stdout: "piped" }).spawn();
+    await toGuard.write(`${child.pid}\n`);
+    inputOf(child).end(`\n${stdin}`);
+
+    let tail = "";
+    const stopReading = new AbortController();
+    const sink = new WritableStream<string>({
+      write(text) {
+        tail = (tail + text).slice(-TAIL_LENGTH);
+        options.output?.(text);
+      },
+    });
+    const drained = child.stdout.pipeThrough(new TextDecoderStream()).pipeTo(sink, stopReading).catch(() => {});
+
+    const aborted = Promise.withResolvers<void>();
+    const abort = () => aborted.resolve();
+    signal.addEventListener("abort", abort);
+    const ended = signal.aborted ? undefined : await Promise.race([child.status, aborted.promise]);
+    signal.removeEventListener("abort", abort);
+
+    await stopGroup(child.pid);
+    await child.status;
+    const disarm = systemClock.after(DRAIN_MS, () => stopReading.abort());
+    await drained;
+    disarm();
+    if (!ended) throw signal.reason;
+    return { success: ended.success, description: describe(ended, tail) };
+  } finally {
+    await toGuard.end("\n");
+    await guard.status;
+  }
+}
