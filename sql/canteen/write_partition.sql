@@ -1,0 +1,1 @@
+select city, orders, revenue from run.orders_daily order by city
