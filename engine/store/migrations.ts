@@ -16,8 +16,9 @@ export const MIGRATIONS: readonly string[] = [
      partial boolean not null, marked boolean not null, expired boolean not null);
    create table alerts (
      kind varchar not null, dag varchar, task varchar, run_date date, message varchar not null,
-     created_at timestamp not null, id varchar not null, incident varchar not null,
-     resolved_at timestamp, delivered_at timestamp);
+     created_at timestamp not null, interval_start timestamp, attempt_id bigint,
+     id varchar not null, incident varchar not null, resolved_at timestamp,
+     sent_to varchar not null default '', delivered_at timestamp);
    create table _canteen.requests (
      id bigint not null, key varchar, pipeline varchar not null, task varchar,
      start bigint not null, "end" bigint not null, redo varchar not null, source varchar not null,
@@ -25,7 +26,7 @@ export const MIGRATIONS: readonly string[] = [
      state varchar not null, created_at bigint not null);
    create table _canteen.pipelines (
      name varchar not null, interval varchar not null, timezone varchar not null, paused boolean not null,
-     start bigint, due_through bigint, first_seen bigint, seen_at bigint);
+     start bigint, due_through bigint, first_seen bigint, seen_at bigint, deadline_seen bigint);
    create table _canteen.code (hash varchar not null, sql varchar not null);`,
 ];
 

@@ -85,6 +85,8 @@ export interface PipelineState {
   first_seen: number | null;
   /** The wall time of the last fire, against which a jump of the clock is judged. */
   seen_at: number | null;
+  /** The last of its deadlines that has been looked at. */
+  deadline_seen?: number | null;
 }
 
 export type AlertKind =
@@ -106,10 +108,17 @@ export interface Alert {
   run_date: string | null;
   message: string;
   created_at: number;
+  interval_start: number | null;
+  /** The number of the ledger row that caused it. */
+  attempt_id: number | null;
   id: string;
   /** Alerts about one problem share this. */
   incident: string;
+  /** When the problem was over. An alert that only tells of an event is resolved from the start. */
   resolved_at: number | null;
+  /** The channels that have taken it, by id, with spaces between. */
+  sent_to: string;
+  /** When the last channel took it. */
   delivered_at: number | null;
 }
 

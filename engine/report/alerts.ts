@@ -1,0 +1,58 @@
+import { sql } from "kysely";
+import type { Engine } from "../owner/engine.ts";
+import { pipelineOf } from "../project/load.ts";
+import type { AlertKind } from "../store/tables.ts";
+import { iso } from "../time/clock.ts";
+import { look } from "./runs.ts";
+
+export interface AlertReport {
+  id: string;
+  kind: AlertKind;
+  pipeline: string | null;
+  task: string | null;
+  date: string | null;
+  /** What names its run after `--date`. */
+  label: string | null;
+  /** Its first line is a headline. */
+  message: string;
+  created_at: string;
+  /** Null while the problem stands. */
+  resolved_at: string | null;
+  /** Null until every channel has taken it. */
+  delivered_at: string | null;
+}
+
+export interface AlertFilter {
+  /** Only the problems that still stand, each with its newest alert. */
+  open?: boolean;
+  pipeline?: string;
+  /** Default: 50. */
+  limit?: number;
+}
+
+/** Alerts, newest first. */
+export async function listAlerts(engine: Engine, filter: AlertFilter = {}): Promise<AlertReport[]> {
+  const { open = false, pipeline, limit = 50 } = filter;
+  if (pipeline !== undefined) pipelineOf(engine.project, pipeline);
+  const rows = await look(engine, (db) =>
+    db.tables.selectFrom("alerts").selectAll()
+      .$if(pipeline !== undefined, (query) => query.where("dag", "=", pipeline!))
+      .$if(open, (query) =>
+        query.where(sql<boolean>`rowid in (select max(rowid) from alerts where resolved_at is null group by incident)`))
+      .orderBy(sql`rowid desc`).limit(limit).execute());
+  return rows.map(({ id, kind, dag, task, run_date, interval_start, message, ...times }) => {
+    const grid = engine.project.pipelines.get(dag ?? "")?.grid;
+    return {
+      id,
+      kind,
+      pipeline: dag,
+      task,
+      date: run_date,
+      label: grid && interval_start !== null ? grid.at(interval_start).label : run_date,
+      message,
+      created_at: iso(times.created_at),
+      resolved_at: times.resolved_at === null ? null : iso(times.resolved_at),
+      delivered_at: times.delivered_at === null ? null : iso(times.delivered_at),
+    };
+  });
+}
