@@ -42,7 +42,7 @@ export class Folder {
   }
 }
 
-function listFiles(path: string): string[] {
+export function listFiles(path: string): string[] {
   try {
     return [...Deno.readDirSync(path)]
       .flatMap(({ name, isDirectory }) =>

@@ -1,0 +1,132 @@
+import { deepStrictEqual as equal, match } from "node:assert";
+import { exampleFiles } from "../support/folder.ts";
+import { Site } from "../support/site.ts";
+
+const project = (extra = "") => ({
+  "tasks/p.yaml": `schedule: "30 2 * * *"
+start: 2026-10-10
+tasks:
+  orders: { load: "data/landing/orders_{ds}*.csv", columns: { amount: integer } }
+  staff: { load: "data/landing/staff_{ds}.csv", columns: { name: varchar } }
+  ${extra}`,
+  "sql/p/average.sql": "select avg(amount) as mean from orders where run_date between $ds - 6 and $ds",
+  ...Object.fromEntries([10, 11, 12, 13, 14, 15, 16, 17, 18].flatMap((day) => [
+    [`data/landing/orders_2026-10-${day}.csv`, "amount\n10\n"],
+    [`data/landing/staff_2026-10-${day}.csv`, "name\ncook\n"],
+  ])),
+});
+
+/** The cells that a tick ran. */
+async function redone(site, now) {
+  const before = await site.value("select max(id) from task_runs");
+  await site.tick(now);
+  return (await site.rows(
+    `select task || ' ' || day(run_date) from task_runs where id > ${before} order by task, run_date`,
+  )).flat();
+}
+
+Deno.test("a menu that lands 25 minutes late finishes the day at the next tick, and the mail goes out once", async () => {
+  const { "data/landing/menu_2026-10-16.csv": menu, ...files } = exampleFiles(".");
+  await using site = new Site(files);
+  equal((await site.tick("2026-10-17T02:30Z"))[0].status, "failed");
+  equal(await site.tick("2026-10-17T02:45Z"), []);
+  site.write({ "data/landing/menu_2026-10-16.csv": menu });
+  equal((await site.tick("2026-10-17T02:55Z"))[0].status, "success");
+  equal(await site.tick("2026-10-17T03:00Z"), []);
+  equal(
+    site.list("data/outbox").filter((name) => site.read(`data/outbox/${name}`).includes("720 from 5 orders")).length,
+    1,
+  );
+  equal(await site.value("select count(*) from task_runs where task = 'extract_orders'"), 1);
+});
+
+Deno.test("a corrected file redoes its day and the averages built on it, and nothing else", async () => {
+  await using site = new Site(project());
+  await site.tick("2026-10-17T02:30Z");
+  site.write({ "data/landing/orders_2026-10-14.csv": "amount\n80\n" });
+  equal(await redone(site, "2026-10-17T09:00Z"), ["average 14", "average 15", "average 16", "orders 14"]);
+  equal(await site.value("select mean from average where run_date = '2026-10-16'"), 20);
+});
+
+Deno.test("touching, renaming or removing a file redoes nothing", async () => {
+  await using site = new Site(project());
+  await site.tick("2026-10-17T02:30Z");
+  Deno.utimeSync(site.path("data/landing/orders_2026-10-14.csv"), 1, 1);
+  Deno.renameSync(
+    site.path("data/landing/orders_2026-10-15.csv"),
+    site.path("data/landing/orders_2026-10-15_final.csv"),
+  );
+  site.remove("data/landing/orders_2026-10-16.csv");
+  equal(await redone(site, "2026-10-17T09:00Z"), []);
+});
+
+Deno.test("a change that keeps the size and the modification time is still seen", async () => {
+  await using site = new Site(project());
+  const name = "data/landing/staff_2026-10-16.csv";
+  Deno.utimeSync(site.path(name), 1, 1);
+  await site.tick("2026-10-17T02:30Z");
+  site.write({ [name]: "name\nchef\n" });
+  Deno.utimeSync(site.path(name), 1, 1);
+  equal(await redone(site, "2026-10-17T09:00Z"), ["staff 16"]);
+});
+
+Deno.test("old files are watched only where the landing place is archived", async () => {
+  for (
+    const [extra, expected] of [["", []], ["put_away: { archive: data/archive, after: [orders, staff] }", [
+      "put_away 10",
+      "staff 10",
+    ]]]
+  ) {
+    await using site = new Site(project(extra));
+    await site.tick("2026-10-19T02:30Z");
+    site.write({ "data/landing/staff_2026-10-10.csv": "name\nbaker\n" });
+    equal(await redone(site, "2026-10-19T09:00Z"), expected);
+  }
+});
+
+Deno.test("a late file never rebuilds a day without a file that has since been removed", async () => {
+  await using site = new Site(project());
+  await site.tick("2026-10-17T02:30Z");
+  site.remove("data/landing/orders_2026-10-16.csv");
+  site.write({ "data/landing/orders_2026-10-16_b.csv": "amount\n500\n" });
+  const [run] = await site.tick("2026-10-17T09:00Z");
+  match(run.tasks[0].error, /orders_2026-10-16.csv was loaded before and is gone/);
+  equal(await site.rows("select amount from orders where run_date = '2026-10-16'"), [[10]]);
+  await site.run("2026-10-16");
+  equal(await site.rows("select amount from orders where run_date = '2026-10-16'"), [[500]]);
+});
+
+Deno.test("a bad file is tried once, and again only when it changes", async () => {
+  await using site = new Site({ ...project(), "data/landing/staff_2026-10-16.csv": "nom\ncook\n" });
+  await site.tick("2026-10-17T02:30Z");
+  equal(await redone(site, "2026-10-17T03:00Z"), []);
+  site.write({ "data/landing/staff_2026-10-16.csv": "name\ncook\n" });
+  equal(await redone(site, "2026-10-17T04:00Z"), ["staff 16"]);
+});
+
+Deno.test("serve heals without being asked", async () => {
+  await using site = new Site(project());
+  await site.serve();
+  await site.pass(30_000);
+  site.write({ "data/landing/orders_2026-10-16.csv": "amount\n80\n" });
+  await site.pass(10_000);
+  equal(await site.value("select mean from average where run_date = '2026-10-16'"), 20);
+});
+
+Deno.test("each fire resumes the recent runs that failed for a passing reason, and no others", async () => {
+  const tasks = "tasks: { fetch: { command: test -e up, idempotent: true, retries: 0 }, then: { after: [fetch] } }";
+  await using site = new Site({
+    "tasks/p.yaml": `schedule: "@daily"\n${tasks}`,
+    "sql/p/then.sql": "select 1",
+    "sql/p/wrong.sql": "select nope",
+  });
+  for (const day of [17, 18, 19]) await site.tick(`2026-10-${day}T00:00Z`);
+  site.write({ up: "" });
+  equal(await redone(site, "2026-10-19T12:00Z"), []);
+  const filled = [16, 17, 18, 19];
+  equal(await redone(site, "2026-10-20T00:00Z"), [
+    ...filled.map((day) => `fetch ${day}`),
+    ...filled.map((day) => `then ${day}`),
+    "wrong 19",
+  ]);
+});

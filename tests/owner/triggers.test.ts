@@ -1,0 +1,80 @@
+import { deepStrictEqual as equal } from "node:assert";
+import { Site } from "../support/site.ts";
+
+const TWO_TABLES = {
+  "tasks/hours.yaml": "timezone: Europe/London\ninterval: hour",
+  "sql/hours/readings.sql":
+    "select case when epoch($interval_start) in (from bad) then error('bad hour') else 1 end as n",
+  "tasks/days.yaml": "timezone: Europe/London",
+  "sql/days/prices.sql": "select price from price_list",
+  "tasks/report.yaml": "timezone: Europe/London\ntriggers: { tables: [readings, prices] }",
+  "sql/report/total.sql": "select sum(n * price) as total from run.readings, run.prices",
+};
+const totals = async (site) => (await site.rows("select rows from task_runs where dag = 'report'")).length;
+
+Deno.test("a table trigger runs once all 25 hours and the day are complete, and again when one is rewritten", async () => {
+  await using site = new Site(TWO_TABLES, { now: "2026-10-27T00:00Z" });
+  await site.execute(
+    "create table price_list as select 2 as price; create table bad as select epoch(timestamptz '2026-10-25 01:00Z') as hour",
+  );
+  await site.run("2026-10-25", { pipeline: "days" });
+  await site.run("2026-10-25", { pipeline: "hours" });
+  equal(await totals(site), 0);
+  await site.execute("delete from bad");
+  await site.run("2026-10-25T01:00+00:00", { pipeline: "hours" });
+  equal([await totals(site), await site.rows("select total from total")], [1, [[50]]]);
+  await site.execute("update price_list set price = 3");
+  await site.run("2026-10-25", { pipeline: "days" });
+  equal([await totals(site), await site.rows("select total from total")], [2, [[75]]]);
+});
+
+Deno.test("a triggered pipeline that is paused runs what it missed when resumed", async () => {
+  await using site = new Site({
+    "sql/a/x.sql": "select 1 as n",
+    "tasks/b.yaml": "triggers: { tables: x }",
+    "sql/b/y.sql": "from run.x",
+  });
+  await site.call("pause", { pipeline: "b", paused: true });
+  for (const date of ["2026-10-14", "2026-10-16"]) await site.run(date, { pipeline: "a" });
+  equal(await site.tick(), []);
+  await site.call("pause", { pipeline: "b", paused: false });
+  equal((await site.tick()).map(({ label }) => label), ["2026-10-14", "2026-10-16"]);
+});
+
+Deno.test("a scheduled reader waits for a writer that fires later, and leaves no skipped row", async () => {
+  await using site = new Site({
+    "tasks/a.yaml": "schedule: 0 3 * * *\nstart: 2026-10-16",
+    "sql/a/x.sql": "select 1 as n",
+    "tasks/b.yaml": "schedule: 0 2 * * *\nstart: 2026-10-16",
+    "sql/b/y.sql": "from run.x",
+  });
+  equal(await site.tick("2026-10-17T02:00Z"), []);
+  equal((await site.call("status", { pipeline: "b" })).pipelines[0].state, "waiting");
+  await site.tick("2026-10-17T03:00Z");
+  equal(await site.rows("select dag, status from task_runs order by id"), [["a", "success"], ["b", "success"]]);
+  equal((await site.call("status", { pipeline: "b" })).pipelines[0].state, "ok");
+});
+
+Deno.test("a reader run by hand is told at once that its writer has not run, and heals when it has", async () => {
+  await using site = new Site({ "sql/a/x.sql": "select 1 as n", "sql/b/y.sql": "from run.x" });
+  const [run] = await site.run("2026-10-16", { pipeline: "b" });
+  equal([run.status, run.tasks[0].note], ["failed", "a.x has not run"]);
+  await site.run("2026-10-16", { pipeline: "a" });
+  equal(await site.rows("select n from y"), [[1]]);
+});
+
+Deno.test("a file trigger runs the date in each name once, and completes a day that had not ended", async () => {
+  await using site = new Site({
+    "tasks/p.yaml": "triggers: { file: 'data/landing/{ds}/*.csv' }",
+    "sql/p/t.sql": "select 1 as n",
+    "data/landing/2026-10-02/a.csv": "",
+    "data/landing/2026-10-03/a.csv.part": "",
+    "data/landing/2026-13-45/a.csv": "",
+    "data/landing/2026-10-17/a.csv": "",
+    "data/landing/2026-10-18/a.csv": "",
+  });
+  const tick = async (now) => (await site.tick(now)).map(({ label, status }) => `${label} ${status}`);
+  equal(await tick("2026-10-17T09:00Z"), ["2026-10-02 success", "2026-10-17 partial"]);
+  equal(await tick("2026-10-17T10:00Z"), []);
+  equal(await tick("2026-10-18T00:10Z"), ["2026-10-17 success", "2026-10-18 partial"]);
+});

@@ -1,0 +1,92 @@
+import { deepStrictEqual as equal, match } from "node:assert";
+import { Site, until } from "../support/site.ts";
+
+const DAY = "2026-10-16";
+const scheduled = (tasks = {}, more = {}) => ({
+  "tasks/p.yaml": JSON.stringify({ schedule: "30 2 * * *", tasks }),
+  "sql/p/t.sql": "select 1 as n",
+  ...more,
+});
+
+async function explains(site, input, state, message, command) {
+  const [first] = (await site.call("why", { pipeline: "p", date: DAY, ...input })).reasons;
+  equal([first.state, first.command], [state, command]);
+  match(first.message, message);
+}
+
+Deno.test("why: not yet due, due, paused and done", async () => {
+  await using site = new Site(scheduled(), { now: "2026-10-17T01:00Z" });
+  await explains(site, {}, "not_due", /runs it at 2026-10-17 02:30 UTC/, `canteen run p --date ${DAY}`);
+  site.clock.jumpTo("2026-10-17T03:00Z");
+  await explains(site, {}, "due", /neither canteen serve nor canteen tick/, "canteen tick");
+  await site.call("pause", { pipeline: "p", paused: true });
+  await explains(site, {}, "paused", /p is paused/, "canteen resume p");
+  await site.run(DAY);
+  await explains(site, {}, "success", /succeeded/, `canteen logs p --date ${DAY}`);
+});
+
+Deno.test("why: waiting on a sensor", async () => {
+  await using site = new Site(scheduled({ w: { wait: { file: "data/ready_{ds}" } }, t: { after: ["w"] } }));
+  await site.serve();
+  await explains(
+    site,
+    {},
+    "sensor",
+    /data\/ready_2026-10-16.*gives up at 2026-10-17 04:00/,
+    `canteen mark p w --date ${DAY} success`,
+  );
+  await explains(site, { task: "t" }, "queued", /t waits for w/, `canteen why p w --date ${DAY}`);
+});
+
+Deno.test("why: waiting on a retry", async () => {
+  await using site = new Site(scheduled({ c: { command: "exit 7", idempotent: true, retry_delay_s: 120 } }));
+  await site.serve();
+  await explains(
+    site,
+    {},
+    "retry",
+    /attempt 1 and is tried again at 2026-10-17 03:02.*7/,
+    `canteen run p --date ${DAY}`,
+  );
+});
+
+Deno.test("why: waiting on a worker", async () => {
+  await using site = new Site(scheduled({ hog: { command: "tail -f /dev/null" } }, { "canteen.yaml": "workers: 1" }));
+  const engine = await site.engine();
+  using _ = engine.scheduler.runUnattended();
+  await until(() => engine.flights.all.length);
+  await explains(site, { task: "t" }, "worker", /waits for a worker \(all 1 are busy\)/, "canteen status");
+  await explains(site, {}, "running", /hog has been running/, `canteen logs p hog --date ${DAY}`);
+});
+
+Deno.test("why: waiting on another pipeline", async () => {
+  await using site = new Site(scheduled({}, { "sql/p/t.sql": "from run.x", "sql/q/x.sql": "select 1" }));
+  await site.tick();
+  await explains(site, {}, "upstream", /q.x has not run/, `canteen why q --date ${DAY}`);
+  await explains(site, { pipeline: "q" }, "missing", /has no schedule/, `canteen run q --date ${DAY}`);
+});
+
+Deno.test("why: failed, skipped and stale", async () => {
+  await using site = new Site(scheduled({}, { "sql/p/t.sql": "select nope", "sql/p/u.sql": "from run.t" }));
+  await site.tick();
+  await explains(site, {}, "failed", /t failed and held up 1 task: Binder Error/, `canteen run p --date ${DAY}`);
+  await explains(site, { task: "u" }, "skipped", /because t failed/, `canteen run p --date ${DAY}`);
+  site.write({ "sql/p/t.sql": "select 1 as n" });
+  await site.run(DAY);
+  site.write({ "sql/p/u.sql": "select n + 1 from run.t" });
+  await site.stop();
+  await explains(site, {}, "stale", /u has been edited/, `canteen backfill p --from ${DAY} --to ${DAY} --stale`);
+});
+
+Deno.test("why: expired", async () => {
+  await using site = new Site(scheduled({ t: { keep_days: 1 } }));
+  await site.backfill("2026-10-12", DAY);
+  await site.stop();
+  await explains(
+    site,
+    { date: "2026-10-12" },
+    "expired",
+    /dropped by keep_days/,
+    "canteen run p --date 2026-10-12 --task t",
+  );
+});
