@@ -2,7 +2,7 @@ import { advance, type Fire, nextFire } from "../plan/timetable.ts";
 import { troubledCells } from "../plan/trouble.ts";
 import type { Pipeline } from "../project/model.ts";
 import type { Session } from "../store/session.ts";
-import type { PipelineState } from "../store/tables.ts";
+import type { Attempt, PipelineState } from "../store/tables.ts";
 import { DAY_MS, HOUR_MS } from "../time/clock.ts";
 import type { Span } from "../time/grid.ts";
 import { SpanSet } from "../time/span-set.ts";
@@ -29,12 +29,12 @@ async function resumable(db: Session, engine: Engine, pipeline: Pipeline, now: n
     start: grid.before(grid.at(now - pipeline.recheckDays * DAY_MS)).start,
     end: now,
   });
-  const failed = new Set(troubled.filter(({ status }) => status === "failed").map((row) => row.interval_start));
-  // A skip with no failure beside it may be owed to a current-state task that has since succeeded for another interval.
-  let rows = troubled.filter((row) =>
-    row.retryable ||
-    (!failed.has(row.interval_start) && tasks.get(row.task)!.dependencies.some((on) => on.task.current))
-  );
+  const lasting = troubled.filter(({ task, status }) => status === "failed" && !tasks.get(task)!.current);
+  const stuck = new Set(lasting.map((row) => row.interval_start));
+  // Any other skip may be owed to a current-state task, which a later interval can mend.
+  const owed = (row: Attempt) =>
+    !stuck.has(row.interval_start) && tasks.get(row.task)!.dependencies.some((on) => on.task.current);
+  let rows = troubled.filter((row) => row.retryable || (row.error_kind !== "cancelled" && owed(row)));
   if (rows.length > MANY_FAILURES) {
     const lastFailure = new Map(troubled.toSorted((a, b) => a.id - b.id).map(({ task, id }) => [task, id]));
     const healthy = new Set<string>();

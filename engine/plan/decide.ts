@@ -195,7 +195,9 @@ export function reasonToRun(
   const { last } = cell;
   if (last.not_before !== null) return "retry";
   if (asked("all", last.id)) return "forced";
-  if (last.status !== "success" && asked(last.retryable ? "resume" : "missing", last.id)) return "failed";
+  // The present may have changed since it failed, whatever the reason was.
+  const passing = last.retryable || (task.current && last.status === "failed");
+  if (last.status !== "success" && asked(passing ? "resume" : "missing", last.id)) return "failed";
   if (newerInput(task, interval, last, facts)) return "inputs";
   if (last.partial) {
     const ended = task.pipeline.grid.at(last.as_of ?? interval.start).end <= facts.now;

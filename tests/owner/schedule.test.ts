@@ -69,7 +69,7 @@ for (const [schedule, runs] of [["*/15 * * * *", 100], ["0 * * * *", 25]]) {
       "sql/p/t.sql": "select ts from source where ts >= $interval_start and ts < $interval_end",
     }, { now: "2026-10-24T22:00Z" });
     await site.execute(
-      "create table source as select range as ts from range(timestamptz '2026-10-24 00:00Z', timestamptz '2026-10-27 00:00Z', interval 1 minute)",
+      "create table source as select range as ts from range(timestamptz '2026-10-24 00:00:00Z', timestamptz '2026-10-27 00:00:00Z', interval 1 minute)",
     );
     await site.serve();
     await site.pass(28 * HOUR_MS, 50 * MINUTE_MS);

@@ -15,7 +15,7 @@ const totals = async (site) => (await site.rows("select rows from task_runs wher
 Deno.test("a table trigger runs once all 25 hours and the day are complete, and again when one is rewritten", async () => {
   await using site = new Site(TWO_TABLES, { now: "2026-10-27T00:00Z" });
   await site.execute(
-    "create table price_list as select 2 as price; create table bad as select epoch(timestamptz '2026-10-25 01:00Z') as hour",
+    "create table price_list as select 2 as price; create table bad as select epoch(timestamptz '2026-10-25 01:00:00Z') as hour",
   );
   await site.run("2026-10-25", { pipeline: "days" });
   await site.run("2026-10-25", { pipeline: "hours" });

@@ -1,5 +1,5 @@
 import { deepStrictEqual as equal, ok, throws } from "node:assert";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { iso } from "../../engine/time/clock.ts";
 import { Cron } from "../../engine/time/cron.ts";
 import { Zone } from "../../engine/time/zone.ts";

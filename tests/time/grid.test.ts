@@ -1,5 +1,5 @@
 import { deepStrictEqual as equal, ok, throws } from "node:assert";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { HOUR_MS, iso } from "../../engine/time/clock.ts";
 import { parseSpan } from "../../engine/time/dates.ts";
 import { Grid } from "../../engine/time/grid.ts";
