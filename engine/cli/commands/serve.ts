@@ -34,7 +34,7 @@ export const serve = command({
     listen: { value: "HOST:PORT", help: "Where to listen. Default: listen in canteen.yaml, or 127.0.0.1:8787." },
   },
   examples: ["canteen serve", "canteen serve --listen 0.0.0.0:8787"],
-  async run({ client }) {
+  async run({ client, options }) {
     client.log = (_, message) => log(message);
     const owner = await becomeOwner(client);
     const { engine } = owner;
@@ -42,6 +42,7 @@ export const serve = command({
     checkUnattended(engine);
     const stop = Promise.withResolvers<string>();
     using _signals = onSignals(stop.resolve);
+    const { serveHttp } = await import("../../api/http/server.ts");
     owner.serving = true;
     await owner.listen();
     engine.listen((event) => {
@@ -52,9 +53,12 @@ export const serve = command({
         : progress?.type === "run" && wasActive(progress.run, since) && runLine(progress.run);
       if (line) log(line);
     });
+    const http = serveHttp(engine, options.listen ?? engine.project.settings.listen);
     using _unattended = engine.scheduler.runUnattended();
     log(`Serving ${[...engine.project.pipelines.keys()].join(", ")}.`);
+    log(`Listening on ${http.url}`);
     log(`${await stop.promise}: stopping.`);
+    await http.shutdown();
     await client.close(GRACE_MS);
   },
 });

@@ -1,0 +1,68 @@
+import type { Context, MiddlewareHandler } from "hono";
+import type { Engine } from "../../owner/engine.ts";
+import { isSignedIn } from "./login.ts";
+import { HttpError } from "./replies.ts";
+import { sameToken, TOKEN_FILE } from "./token.ts";
+
+/** What a route asks of its caller: nothing; to be local or the operator; that pipeline's webhook token; the operator. */
+export type Access = "public" | "read" | "trigger" | "write";
+
+export interface Env {
+  /** What `Deno.serve` says of the connection. Without it a request is not local. */
+  Bindings: { remoteAddr?: Deno.NetAddr } | undefined;
+  Variables: { byWebhook?: boolean };
+}
+
+const LOOPBACK_ADDRESS = /^(::1|(::ffff:)?127\.[\d.]+)$/;
+/** Any other name may be a web page's own, pointed at this machine to read from it. */
+const LOOPBACK_HOST = /^(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/i;
+const FORWARDING_HEADER = /forwarded|^via$|(real|client|connecting)-ip$/;
+
+function hostOf(c: Context): string {
+  return c.req.header("Host") ?? new URL(c.req.url).host;
+}
+
+function isLocal(c: Context<Env>): boolean {
+  return LOOPBACK_ADDRESS.test(c.env?.remoteAddr?.hostname ?? "") && LOOPBACK_HOST.test(hostOf(c)) &&
+    !Object.keys(c.req.header()).some((name) => FORWARDING_HEADER.test(name));
+}
+
+function isFromOtherOrigin(c: Context): boolean {
+  const site = c.req.header("Sec-Fetch-Site");
+  // The browser's own word holds even behind a proxy that rewrites Host.
+  if (site === "same-origin") return false;
+  const followsLink = c.req.method === "GET" && c.req.header("Sec-Fetch-Mode") === "navigate";
+  if (site && site !== "none" && !followsLink) return true;
+  const origin = c.req.header("Origin");
+  return origin !== undefined &&
+    ![hostOf(c).toLowerCase(), c.req.header("X-Forwarded-Host")].includes(URL.parse(origin)?.host || "\n");
+}
+
+/** Refuses what a browser sends on behalf of another site, whatever credentials come with it. */
+export const sameOrigin: MiddlewareHandler = (c, next) => {
+  if (isFromOtherOrigin(c)) throw new HttpError("forbidden", "Requests from other origins are refused.");
+  return next();
+};
+
+/** Lets a request through, or throws. It needs no database, and says nothing of which pipelines exist. */
+export async function admit(c: Context<Env>, engine: Engine, token: string, access: Access): Promise<void> {
+  if (access === "public") return;
+  const bearer = /^Bearer +(.+)$/i.exec(c.req.header("Authorization") ?? "")?.[1];
+  if (bearer === undefined) {
+    if (await isSignedIn(c, token, engine.clock) || (access === "read" && isLocal(c))) return;
+    throw new HttpError(
+      "unauthorized",
+      `This needs the header "Authorization: Bearer <token>". The token is CANTEEN_TOKEN, or else is in ${TOKEN_FILE}.`,
+    );
+  }
+  if (await sameToken(bearer, token)) return;
+  const triggered: string[] = [];
+  for (const { name, triggers: { webhook } } of engine.project.pipelines.values()) {
+    if (webhook && await sameToken(bearer, webhook.token)) triggered.push(name);
+  }
+  if (!triggered.length) throw new HttpError("unauthorized", "The token is wrong.");
+  if (access !== "trigger" || !triggered.includes(c.req.param("name")!)) {
+    throw new HttpError("forbidden", "A webhook's token can only start runs of its own pipeline.");
+  }
+  c.set("byWebhook", true);
+}

@@ -1,0 +1,97 @@
+import { type Context, Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { secureHeaders } from "hono/secure-headers";
+import { UserError } from "../../base/errors.ts";
+import { MAX_TEXT_BYTES } from "../../base/limits.ts";
+import type { Engine } from "../../owner/engine.ts";
+import { type Access, admit, type Env, sameOrigin } from "./access.ts";
+import { CHANGE_ROUTES } from "./change-routes.ts";
+import { login } from "./login.ts";
+import { MONITOR_ROUTES } from "./monitor-routes.ts";
+import { watchPulse } from "./pulse.ts";
+import { READ_ROUTES } from "./read-routes.ts";
+import { codeOf, failure, HttpError } from "./replies.ts";
+import { answer } from "./route.ts";
+
+export const ROUTES = [...MONITOR_ROUTES, ...READ_ROUTES, ...CHANGE_ROUTES];
+
+const headers = secureHeaders({
+  contentSecurityPolicy: {
+    defaultSrc: ["'none'"],
+    scriptSrc: ["'self'"],
+    styleSrc: ["'self'"],
+    styleSrcAttr: ["'unsafe-inline'"],
+    imgSrc: ["'self'", "data:"],
+    connectSrc: ["'self'"],
+    formAction: ["'self'"],
+    baseUri: ["'none'"],
+    frameAncestors: ["'none'"],
+  },
+  xFrameOptions: "DENY",
+  // Under no-referrer, browsers send the login form with `Origin: null`.
+  referrerPolicy: "same-origin",
+  // Whether its domain is HTTPS only is for a proxy in front to say.
+  strictTransportSecurity: false,
+  // Browsers ignore these over plain HTTP, and complain of them.
+  crossOriginOpenerPolicy: false,
+  originAgentCluster: false,
+});
+
+const limited = bodyLimit({
+  maxSize: MAX_TEXT_BYTES,
+  onError: (c) => failure(c, "too_large", "The body is over the limit of 1 MiB."),
+});
+
+/** Everything that is served over TCP. `app.fetch` takes what `Deno.serve` says of the connection as its second argument. */
+export function createApp(engine: Engine, token: string): Hono<Env> {
+  const app = new Hono<Env>();
+  const services = { engine, isAlive: watchPulse(engine) };
+  const needs = (access: Access) => async (c: Context<Env>, next: () => Promise<void>) => {
+    await admit(c, engine, token, access);
+    await next();
+  };
+  const notFound = (c: Context) => {
+    throw new UserError(`There is nothing at ${c.req.path}. The routes are listed in /openapi.json.`, "not_found");
+  };
+
+  app.onError((error, c) => {
+    const code = codeOf(error);
+    if (code === "unauthorized" && c.req.method === "GET" && c.req.header("Accept")?.includes("text/html")) {
+      const { pathname, search } = new URL(c.req.url);
+      return c.redirect(`/login?next=${encodeURIComponent(pathname + search)}`, 303);
+    }
+    if (code) return failure(c, code, error.message);
+    engine.log("warn", `${c.req.method} ${JSON.stringify(c.req.path)} failed: ${error.stack}`);
+    return failure(c, "failed", "The request failed. The log of canteen serve says why.");
+  });
+  app.use(headers, async (c, next) => {
+    await next();
+    if (!c.res.headers.has("Cache-Control")) c.header("Cache-Control", "no-store");
+  }, sameOrigin);
+
+  for (const route of ROUTES) {
+    app.on(route.method, route.path, needs(route.access), limited, (c) => answer(route, services, c));
+  }
+  app.use("/login", limited).route("/", login(token, engine.clock));
+
+  let pages: Promise<Hono> | undefined;
+  const page = async (c: Context<Env>) => {
+    pages ??= import("../../page/pages.tsx").then(({ pages }) =>
+      new Hono().onError((error) => Promise.reject(error)).notFound(notFound).route("/", pages(engine))
+    );
+    return (await pages).fetch(c.req.raw);
+  };
+  // The login form needs its style sheet.
+  app.get("/assets/*", page);
+
+  // What is left needs the same as any other read or change, so a new page is guarded without saying so.
+  app.use((c, next) => needs(c.req.method === "GET" || c.req.method === "HEAD" ? "read" : "write")(c, next));
+  for (const [path, routes] of Map.groupBy(ROUTES, ({ path }) => path)) {
+    app.all(path, (c) => {
+      const allowed = routes.map(({ method }) => method).join(", ");
+      c.header("Allow", allowed);
+      throw new HttpError("method_not_allowed", `${c.req.path} takes only ${allowed}.`);
+    });
+  }
+  return app.all("/api/*", notFound).get("*", page).all("*", notFound);
+}

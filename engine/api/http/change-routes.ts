@@ -1,0 +1,100 @@
+import * as v from "valibot";
+import { optional } from "../../kinds/keys.ts";
+import { cancel, mark, setPaused } from "../../owner/controls.ts";
+import { acceptBackfill, type Accepted, acceptRun } from "../../owner/intake.ts";
+import { identifyRun } from "../../plan/run-report.ts";
+import { iso } from "../../time/clock.ts";
+import { HttpError } from "./replies.ts";
+import { type Route, route } from "./route.ts";
+import * as shapes from "./shapes.ts";
+
+const POSITIVE = "must be a whole number, 1 or more";
+
+/** Names the first interval, and where the last one ends. */
+function receipt({ pipeline, start, end, repeated }: Accepted) {
+  return { ...identifyRun(pipeline, pipeline.grid.at(start)), interval_end: iso(end), repeated };
+}
+
+function pauseRoute(id: string, summary: string, paused: boolean): Route {
+  return route({
+    method: "POST",
+    path: `/api/pipelines/:name/${id}`,
+    id,
+    summary,
+    access: "write",
+    reply: v.object({ pipeline: v.string(), paused: v.boolean() }),
+    async handle({ engine, name }) {
+      await setPaused(engine, name, paused);
+      return { pipeline: name, paused };
+    },
+  });
+}
+
+export const CHANGE_ROUTES: Route[] = [
+  route({
+    method: "POST",
+    path: "/api/pipelines/:name/runs",
+    id: "run",
+    summary: "Run one date, by default the latest that has ended. The pipeline's webhook token may do this.",
+    access: "trigger",
+    keyed: true,
+    input: {
+      date: v.optional(shapes.date),
+      task: optional(v.pipe(v.string(), v.nonEmpty("must not be empty")), "Run this task and what follows it."),
+      force: optional(v.boolean(), "Run every task again, even those that are not idempotent."),
+    },
+    reply: shapes.accepted,
+    async handle({ engine, name: pipeline, input, key, c }) {
+      const source = c.get("byWebhook") ? "webhook" : "run";
+      if (source === "webhook" && (input.force || input.task)) {
+        throw new HttpError("forbidden", "A webhook's token cannot use force or task.");
+      }
+      return receipt(await acceptRun(engine, { ...input, pipeline, key, source }));
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/api/pipelines/:name/backfills",
+    id: "backfill",
+    summary: "Run what has not succeeded between two dates, both included.",
+    access: "write",
+    keyed: true,
+    input: {
+      from: shapes.date,
+      to: shapes.date,
+      stale: optional(v.boolean(), "Also redo what is stale."),
+      force: optional(v.boolean(), "Redo everything."),
+      notify: optional(v.boolean(), "Send the pipeline's mail too."),
+      parallel: optional(
+        v.pipe(v.number(), v.integer(POSITIVE), v.minValue(1, POSITIVE), v.maxValue(1000, "must be at most 1000")),
+        "How many runs at once.",
+      ),
+    },
+    reply: shapes.accepted,
+    handle: async ({ engine, name: pipeline, input, key }) =>
+      receipt(await acceptBackfill(engine, { ...input, pipeline, key })),
+  }),
+  pauseRoute("pause", "Stop starting scheduled and triggered runs.", true),
+  pauseRoute("resume", "Undo a pause.", false),
+  route({
+    method: "POST",
+    path: "/api/pipelines/:name/cancel",
+    id: "cancel",
+    summary: "Withdraw the pipeline's open requests, and stop their attempts.",
+    access: "write",
+    reply: v.object({ pipeline: v.string(), cancelled: v.number() }),
+    handle: async ({ engine, name: pipeline }) => ({ pipeline, cancelled: await cancel(engine, { pipeline }) }),
+  }),
+  route({
+    method: "POST",
+    path: "/api/pipelines/:name/marks",
+    id: "mark",
+    summary: "Record a task as having succeeded, without running it.",
+    access: "write",
+    input: { task: v.string(), date: shapes.date },
+    reply: v.object({ pipeline: v.string(), task: v.string(), marked: v.array(v.string()) }),
+    handle: async ({ engine, name: pipeline, input }) => (
+      { pipeline, task: input.task, marked: await mark(engine, { ...input, pipeline }) }
+    ),
+  }),
+];

@@ -1,0 +1,47 @@
+import * as v from "valibot";
+import { UserError } from "../../base/errors.ts";
+import { described } from "../../kinds/keys.ts";
+import type { Engine } from "../../owner/engine.ts";
+import { type Status, status } from "../../report/status.ts";
+import { type Route, route } from "./route.ts";
+import * as shapes from "./shapes.ts";
+
+/** A database that cannot be read is a status too. */
+async function statusOrTrouble(engine: Engine): Promise<Status> {
+  try {
+    return await status(engine, {});
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    return { ok: false, held: [...new Map([...engine.holds, ["database", error.message]]).values()], pipelines: [] };
+  }
+}
+
+export const MONITOR_ROUTES: Route[] = [
+  route({
+    method: "GET",
+    path: "/healthz",
+    id: "healthz",
+    summary: "Whether the process and its scheduler are alive. It needs no token and no database.",
+    access: "public",
+    probe: true,
+    reply: v.object({ ok: v.boolean() }),
+    handle: ({ isAlive }) => ({ ok: isAlive() }),
+  }),
+  route({
+    method: "GET",
+    path: "/status",
+    id: "status",
+    summary: "Each pipeline's state. Not ok while one is broken, a recent run stands failed or late, or work is held.",
+    access: "read",
+    probe: true,
+    reply: v.object({
+      ok: v.boolean(),
+      held: described(v.array(v.string()), "Why work is held."),
+      pipelines: described(v.array(shapes.pipelineStatus), "Empty while the database cannot be read."),
+    }),
+    async handle({ engine }) {
+      const { pipelines, ...rest } = await statusOrTrouble(engine);
+      return { ...rest, pipelines: pipelines.map(({ runs: _, ...pipeline }) => pipeline) };
+    },
+  }),
+];

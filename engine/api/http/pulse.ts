@@ -1,0 +1,18 @@
+import type { Engine } from "../../owner/engine.ts";
+import { MINUTE_MS } from "../../time/clock.ts";
+
+/** The loop turns every few seconds, but a backup or a compaction may rightly keep it waiting. */
+export const STALLED_MS = 10 * MINUTE_MS;
+
+/** Gives the function that says whether the scheduler's loop is turning. */
+export function watchPulse(engine: Engine): () => boolean {
+  const { clock, scheduler } = engine;
+  let beatAt = clock.elapsed();
+  let stopped = false;
+  engine.listen(({ type }) => {
+    // A loop with a backlog does not rest, but it finishes work.
+    if (type === "resting" || type === "row" || type === "run") beatAt = clock.elapsed();
+    stopped ||= type === "stopped";
+  });
+  return () => scheduler.started && !stopped && (scheduler.resting || clock.elapsed() - beatAt < STALLED_MS);
+}

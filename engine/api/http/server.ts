@@ -1,0 +1,48 @@
+import { messageOf, UserError } from "../../base/errors.ts";
+import type { Engine } from "../../owner/engine.ts";
+import { createApp } from "./app.ts";
+import { operatorToken } from "./token.ts";
+
+/** How long requests get to end, once told to. */
+const SHUTDOWN_MS = 1_000;
+
+export interface HttpServer {
+  url: string;
+  shutdown(): Promise<void>;
+}
+
+function parseAddress(address: string): { host: string; port: number } {
+  const [, host, port] = /^(\[[\da-f:.]+\]|[\w.-]+):(\d+)$/i.exec(address) ?? [];
+  if (!host || Number(port) > 65_535) {
+    throw new UserError(`"${address}" is not an address to listen on. Write HOST:PORT, such as 127.0.0.1:8787.`);
+  }
+  return { host, port: Number(port) };
+}
+
+function refusal(address: string, error: unknown): UserError {
+  const cause = error instanceof Deno.errors.AddrInUse ? "another program is using that port" : messageOf(error);
+  return new UserError(
+    `canteen cannot listen on ${address}: ${cause}. Choose another address with --listen, or listen in canteen.yaml.`,
+  );
+}
+
+/** Serves the API and the status page on HOST:PORT. Port 0 is any free one. */
+export function serveHttp(engine: Engine, address: string): HttpServer {
+  const { host, port } = parseAddress(address);
+  const app = createApp(engine, operatorToken(engine.project));
+  let server: Deno.HttpServer<Deno.NetAddr>;
+  try {
+    server = Deno.serve({ hostname: host.replace(/^\[|\]$/g, ""), port, onListen() {} }, app.fetch);
+  } catch (error) {
+    throw refusal(address, error);
+  }
+  return {
+    url: `http://${host}:${server.addr.port}`,
+    async shutdown() {
+      const timeout = Promise.withResolvers<void>();
+      const cancel = engine.clock.after(SHUTDOWN_MS, timeout.resolve);
+      await Promise.race([server.shutdown(), timeout.promise]);
+      cancel();
+    },
+  };
+}

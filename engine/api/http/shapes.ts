@@ -1,0 +1,113 @@
+import * as v from "valibot";
+import { described } from "../../kinds/keys.ts";
+import { CODES } from "./replies.ts";
+
+const text = v.string();
+const texts = v.array(text);
+const maybeText = v.nullable(text);
+const maybeNumber = v.nullable(v.number());
+
+export const date = described(text, "2026-10-16, yesterday, or a local time such as 2026-10-16T13:00.");
+
+const MAX_PAGE = 200;
+const PAGE_SIZE = `must be a whole number from 1 to ${MAX_PAGE}`;
+
+export const limit = v.optional(
+  v.pipe(
+    text,
+    v.regex(/^([1-9]\d?|1\d\d|200)$/, PAGE_SIZE),
+    v.description(`The most to give, from 1 to ${MAX_PAGE}.`),
+  ),
+  "30",
+);
+
+/** The error codes are also in docs/http.md. */
+export const error = v.object({ error: v.object({ code: v.picklist(CODES), message: text }) });
+
+const interval = {
+  pipeline: text,
+  date: described(text, "The local date on which the interval starts."),
+  label: described(text, "What names this interval wherever a date is asked for."),
+  interval_start: text,
+  interval_end: text,
+};
+
+const outcome = {
+  task: text,
+  attempts: v.number(),
+  rows: maybeNumber,
+  duration_s: maybeNumber,
+  error: maybeText,
+  note: maybeText,
+};
+
+export const run = v.object({
+  ...interval,
+  status: v.picklist(["success", "failed", "cancelled", "running", "waiting", "queued", "partial", "missing"]),
+  tasks: v.array(v.object({
+    ...outcome,
+    status: v.picklist(["success", "failed", "skipped", "running", "waiting"]),
+    id: v.number(),
+  })),
+});
+
+export const attempt = v.object({
+  ...outcome,
+  pipeline: text,
+  date: text,
+  label: text,
+  status: v.picklist(["success", "failed", "skipped", "running"]),
+  error_kind: maybeText,
+  marked: v.boolean(),
+  started_at: text,
+  finished_at: maybeText,
+  sql: described(maybeText, "The SQL as it was then."),
+  log: maybeText,
+});
+
+export const why = v.object({
+  ...interval,
+  reasons: v.array(v.object({ task: maybeText, state: text, message: text, command: maybeText })),
+});
+
+const timetable = { pipeline: text, schedule: maybeText, timezone: text, interval: text };
+
+export const pipelineStatus = v.object({
+  ...timetable,
+  state: v.picklist(["broken", "failed", "late", "paused", "running", "waiting", "ok", "new"]),
+  paused: v.boolean(),
+  next_fire: maybeText,
+  last_run: v.nullable(run),
+  failed: described(texts, "The recent runs that stand failed."),
+  late: described(texts, "The runs that are past their deadline."),
+  faults: texts,
+  tasks: texts,
+});
+
+export const definition = v.object({
+  ...timetable,
+  description: maybeText,
+  faults: described(texts, "What is wrong in its files. A pipeline with any does not run."),
+  tasks: v.array(v.object({
+    task: text,
+    kind: text,
+    after: texts,
+    worst_case_s: maybeNumber,
+    writes: texts,
+    description: maybeText,
+  })),
+});
+
+export const healthRow = v.object({
+  pipeline: text,
+  task: text,
+  failures: v.number(),
+  avg_s: maybeNumber,
+  avg_s_7d: maybeNumber,
+  max_attempts: v.number(),
+});
+
+export const accepted = v.object({
+  ...interval,
+  repeated: described(v.boolean(), "Whether the Idempotency-Key had been seen, so that nothing new was stored."),
+});
