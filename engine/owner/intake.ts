@@ -76,7 +76,11 @@ function names(pipeline: Pipeline, { from, to }: Terms, at: number, span: Span):
 export function acceptRun(engine: Engine, order: RunOrder & { pipeline: string }): Promise<Accepted> {
   const { source = "run", date } = order;
   const once = source !== "run" && order.key === undefined;
-  return accept(engine, { ...order, source, from: date, to: date }, (key) => submitRun(engine, { ...order, key, once }));
+  return accept(
+    engine,
+    { ...order, source, from: date, to: date },
+    (key) => submitRun(engine, { ...order, key, once }),
+  );
 }
 
 export function acceptBackfill(engine: Engine, order: BackfillOrder & { pipeline: string }): Promise<Accepted> {

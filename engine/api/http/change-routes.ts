@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { optional } from "../../kinds/keys.ts";
+import { optional, text, wholeNumber } from "../../kinds/keys.ts";
 import { cancel, mark, setPaused } from "../../owner/controls.ts";
 import { acceptBackfill, type Accepted, acceptRun } from "../../owner/intake.ts";
 import { identifyRun } from "../../plan/run-report.ts";
@@ -7,8 +7,6 @@ import { iso } from "../../time/clock.ts";
 import { HttpError } from "./replies.ts";
 import { type Route, route } from "./route.ts";
 import * as shapes from "./shapes.ts";
-
-const POSITIVE = "must be a whole number, 1 or more";
 
 /** Names the first interval, and where the last one ends. */
 function receipt({ pipeline, start, end, repeated }: Accepted) {
@@ -40,7 +38,7 @@ export const CHANGE_ROUTES: Route[] = [
     keyed: true,
     input: {
       date: v.optional(shapes.date),
-      task: optional(v.pipe(v.string(), v.nonEmpty("must not be empty")), "Run this task and what follows it."),
+      task: optional(text, "Run this task and what follows it."),
       force: optional(v.boolean(), "Run every task again, even those that are not idempotent."),
     },
     reply: shapes.accepted,
@@ -66,7 +64,7 @@ export const CHANGE_ROUTES: Route[] = [
       force: optional(v.boolean(), "Redo everything."),
       notify: optional(v.boolean(), "Send the pipeline's mail too."),
       parallel: optional(
-        v.pipe(v.number(), v.integer(POSITIVE), v.minValue(1, POSITIVE), v.maxValue(1000, "must be at most 1000")),
+        v.pipe(wholeNumber(1), v.maxValue(1000, "must be at most 1000")),
         "How many runs at once.",
       ),
     },

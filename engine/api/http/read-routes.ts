@@ -13,7 +13,10 @@ import { type Route, route } from "./route.ts";
 import * as shapes from "./shapes.ts";
 
 function definitionOf({ faults }: Project, pipeline: Pipeline) {
-  return { ...graphOf(pipeline), faults: faults.filter((fault) => fault.pipeline === pipeline.name).map(describeFault) };
+  return {
+    ...graphOf(pipeline),
+    faults: faults.filter((fault) => fault.pipeline === pipeline.name).map(describeFault),
+  };
 }
 
 export const READ_ROUTES: Route[] = [

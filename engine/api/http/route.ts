@@ -66,10 +66,14 @@ function check<Entries extends Fields>(entries: Entries, given: object, strict: 
     const name = unknown.slice(0, 80);
     throw new UserError(`"${name}" is not known here.${suggest(name, known)}`);
   }
-  const { output, issues } = v.safeParse(v.object(entries), given, { message: ({ expected }) => `must be a ${expected}` });
+  const { output, issues } = v.safeParse(v.object(entries), given, {
+    message: ({ expected }) => `must be a ${expected}`,
+  });
   if (!issues) return output;
   throw new UserError(
-    issues.map((issue) => `${v.getDotPath(issue)} ${issue.input === undefined ? "is required" : issue.message}.`).join(" "),
+    issues.map((issue) => `${v.getDotPath(issue)} ${issue.input === undefined ? "is required" : issue.message}.`).join(
+      " ",
+    ),
   );
 }
 
