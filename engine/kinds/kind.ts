@@ -86,6 +86,9 @@ export interface Context {
   read<T>(work: (db: Session) => Promise<T>): Promise<T>;
   /** A quick job calls this before anything slow or that must not be repeated. It may throw, to be run again alone. */
   needsOwnTransaction(): void;
+  /** Takes back all that was done through `write()`, even after a failed statement. A dry run cannot, and has none. */
+  startOver?(): Promise<void>;
+
   /** The last success of another of the pipeline's tasks for this interval. */
   successOf(task: string): Attempt | undefined;
   /** Appends to the attempt's log. */

@@ -1,4 +1,4 @@
-import { advance, type Fire, nextFire } from "../plan/timetable.ts";
+import { advance, type Fire, nextFire, VOUCH_EVERY_MS } from "../plan/timetable.ts";
 import { troubledCells } from "../plan/trouble.ts";
 import type { Pipeline } from "../project/model.ts";
 import type { Session } from "../store/session.ts";
@@ -92,7 +92,7 @@ export const fires: ChoreMaker = (engine) => {
           const fire = advance(pipeline, before, now);
           drafts.push(...await requestsFor(engine, pipeline, fire, now));
           if (JSON.stringify(fire.state) !== JSON.stringify(before)) states.push(fire.state);
-          quiet.push([pipeline, span = { start: now, end: nextFire(pipeline, now) ?? Infinity }]);
+          quiet.push([pipeline, span = { start: now, end: nextFire(pipeline, now) ?? now + VOUCH_EVERY_MS }]);
         }
         wakeAt = Math.min(wakeAt, span.end);
       }

@@ -274,6 +274,10 @@ export class Agenda {
   #close(run: Run, book: Book): void {
     const { pipeline, interval } = run;
     this.#runs.splice(this.#runs.indexOf(run), 1);
+    // A request made since an edit must see the run by the new definition too.
+    if (this.backlog.project.pipelines.get(pipeline.name) !== pipeline && this.backlog.reopen(pipeline, interval)) {
+      return;
+    }
     if (run.todo.size) return;
     const parked = book.parked.get(interval.start);
     const complete = pipeline.tasks.values().every((task) => book.cell(task, interval));

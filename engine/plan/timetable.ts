@@ -7,6 +7,9 @@ const EARLIEST_CREDIBLE = Date.UTC(2020, 0);
 /** A year, with room for a yearly schedule's own fires. */
 const LONGEST_CREDIBLE_GAP_MS = 368 * DAY_MS;
 
+/** With no fires to do so, the clock is recorded this often, so that a year of uptime is not taken for a jump. */
+export const VOUCH_EVERY_MS = 30 * DAY_MS;
+
 /** Why the wall clock cannot be believed, if it cannot. */
 export function clockProblem(now: number, lastRecord: number | undefined): string | undefined {
   if (now < EARLIEST_CREDIBLE) {
@@ -29,7 +32,10 @@ export interface Fire {
 export function advance(pipeline: Pipeline, before: PipelineState, now: number): Fire {
   const { cron, grid } = pipeline;
   const state = { ...before, first_seen: Math.min(before.first_seen ?? now, now) };
-  if (!cron) return { state: { ...state, seen_at: before.seen_at ?? now }, due: [], fired: false };
+  if (!cron) {
+    const fresh = before.seen_at !== null && Math.abs(now - before.seen_at) < VOUCH_EVERY_MS;
+    return { state: { ...state, seen_at: fresh ? before.seen_at : now }, due: [], fired: false };
+  }
   const fire = cron.latest(now);
   const end = Math.min(grid.at(fire).start, pipeline.end ?? Infinity);
   const latest = grid.at(end - 1).start;

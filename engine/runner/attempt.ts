@@ -33,6 +33,7 @@ export interface Surroundings {
   write(): Promise<Session>;
   read<T>(work: (db: Session) => Promise<T>): Promise<T>;
   needsOwnTransaction(): void;
+  startOver?(): Promise<void>;
   /** Is told what the attempt is waiting for. */
   waiting?(text: string): void;
 }
@@ -142,6 +143,7 @@ export class Execution {
       write: async () => await shown(await around.write()),
       read: (work) => around.read(async (db) => work(await shown(db))),
       needsOwnTransaction: () => around.needsOwnTransaction(),
+      startOver: around.startOver,
       successOf(name) {
         const other = task.pipeline.tasks.get(name);
         return other && book.cell(other, interval)?.success;

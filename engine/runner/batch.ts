@@ -15,6 +15,10 @@ const OVERRUN_MS = 250;
 const QUICK_S = 0.1;
 const QUICK_ROWS = 100_000;
 
+function refuseToShare(): never {
+  throw new Error("This attempt cannot share a transaction.");
+}
+
 /**
  * Runs quick cells one after another in one transaction, each with its ledger row, because a commit costs more than
  * a small task does. It is only a short cut: on any error or overrun the whole batch is rolled back as if it had never
@@ -64,9 +68,8 @@ export class Batcher {
             signal: stop.signal,
             write: () => Promise.resolve(db),
             read: (work) => work(db),
-            needsOwnTransaction() {
-              throw new Error("This attempt cannot share a transaction.");
-            },
+            needsOwnTransaction: refuseToShare,
+            startOver: refuseToShare,
           };
           const unobey = db.obey(stop.signal);
           const began = clock.elapsed();

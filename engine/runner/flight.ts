@@ -41,6 +41,11 @@ export class Flight {
       write: () => this.#transaction ??= this.#begin(),
       read: (work) => this.#read(work),
       needsOwnTransaction() {},
+      startOver: async () => {
+        const db = await this.#transaction;
+        await db?.rollback();
+        await db?.begin();
+      },
       waiting: (text) => {
         if (text === this.waitingFor) return;
         this.waitingFor = text;

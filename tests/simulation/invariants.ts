@@ -1,0 +1,59 @@
+import { deepStrictEqual as equal, ok } from "node:assert";
+import { DAY_MS } from "../../engine/time/clock.ts";
+import type { Site } from "../support/site.ts";
+import type { World } from "./world.ts";
+
+/** At any instant, each partition is the one that its last success recorded, and no other exists. */
+export async function checkLedgerAgrees(site: Site, world: World) {
+  const existing = new Set(
+    (await site.rows("select table_name from duckdb_tables() where schema_name = 'main'")).flat(),
+  );
+  const stored = world.nodes.filter(({ name, shape }) => shape !== "whole" && existing.has(name))
+    .map(({ name }) => `union all select '${name}', run_date, count(*) from ${name} group by 2`);
+  const disagreements = await site.rows(`
+    with stored as (select '' as task, null::date as run_date, 0 as n where false ${stored.join(" ")}),
+    last as (select task, run_date, arg_max(if(expired, 0, rows), id) as n from task_runs
+             where status = 'success' and as_of is null group by task, run_date, interval_start),
+    recorded as (select task, run_date, sum(n) as n from last group by all having sum(n) > 0)
+    select task, run_date, stored.n, recorded.n as recorded from stored full join recorded using (task, run_date)
+    where stored.n is distinct from recorded.n`);
+  equal(disagreements, [], "data and ledger disagree");
+}
+
+/** Once things are quiet, every table is what a clean oldest-first run gives, and nothing is left to do. */
+export async function checkConverged(site: Site, world: World) {
+  for (const [{ name, shape, expires }, days] of world.expected()) {
+    const rows = await site.rows(
+      `select count(*), sum(v) from ${name} ${shape === "whole" ? "" : "group by run_date order by run_date"}`,
+    );
+    equal(rows, expires ? days.slice(-2) : days, `table ${name} (${shape})`);
+  }
+  equal((await site.call("plan", {})).runs, [], "something is left undone");
+  equal(await site.rows("select pipeline, state from _canteen.requests where state in ('open', 'parked')"), []);
+  equal(await site.rows("select id from task_runs group by id having count(*) > 1 or bool_or(status = 'running')"), []);
+}
+
+/** A failure is told, told once (or once a day), and its end is told once. */
+export async function checkAlerts(site: Site) {
+  const alerts = await site.sql<
+    { kind: string; dag: string; incident: string; created_at: number; resolved_at: number | null }
+  >(
+    "select * from alerts where kind in ('failed', 'recovered') order by rowid",
+  );
+  const failures = await site.rows("select distinct dag from task_runs where status = 'failed' and not_before is null");
+  for (const [dag] of failures) {
+    ok(alerts.some((alert) => alert.dag === dag && alert.kind === "failed"), `a failure of ${dag} was never told`);
+  }
+  for (const [dag, own] of Map.groupBy(alerts, (alert) => alert.dag)) {
+    let open = new Map<string, number>();
+    for (const { kind, incident, created_at } of own) {
+      if (kind === "recovered") ok(open.size, `${dag} recovered from nothing`);
+      else {ok(
+          !open.has(incident) || Math.abs(created_at - open.get(incident)!) >= DAY_MS,
+          `${incident} was told twice`,
+        );}
+      open = kind === "recovered" ? new Map() : open.set(incident, created_at);
+    }
+    equal([...open.keys()], [], `the recovery of ${dag} was never told`);
+  }
+}
