@@ -1,0 +1,31 @@
+// The built program's main.ts.
+
+/** The launcher sets aside each variable that would steer Deno under this prefix. */
+const KEPT = "CANTEEN_KEPT_";
+const RTLD_LAZY = 1;
+
+/** Gives back the environment as the user had it, for the programs that tasks start. */
+function restoreEnvironment(): void {
+  for (const [name, kept] of Object.entries(Deno.env.toObject())) {
+    if (!name.startsWith(KEPT)) continue;
+    Deno.env.delete(name);
+    if (kept) Deno.env.set(name.slice(KEPT.length), kept.slice("=".length));
+    else Deno.env.delete(name.slice(KEPT.length));
+  }
+}
+
+/** Links DuckDB's library on another thread while this one loads the JavaScript. */
+function preloadDuckDb(): Promise<unknown> {
+  const { symbols } = Deno.dlopen("libdl.so.2", {
+    dlopen: { parameters: ["buffer", "i32"], result: "pointer", nonblocking: true },
+  });
+  return symbols.dlopen(new TextEncoder().encode(`${import.meta.dirname}/libduckdb.so\0`), RTLD_LAZY);
+}
+
+const preloaded = preloadDuckDb();
+restoreEnvironment();
+const { main } = await import("../../../engine/cli/main.ts");
+const code = await main(Deno.args);
+// To exit while the library initialises would run its destructors at the same time.
+await preloaded;
+Deno.exit(code);
