@@ -5,13 +5,13 @@ import type { Clock } from "../time/clock.ts";
 import { type Interval, overlaps, type Span } from "../time/grid.ts";
 import { Backlog, type Entry, isSuspended } from "./backlog.ts";
 import { Book, pageOf } from "./book.ts";
-import { decide, type Demand, type Facts, type Verdict } from "./decide.ts";
+import { decide, type Demand, type Facts, isByHand, type Verdict } from "./decide.ts";
 import type { History } from "./history.ts";
 import type { Want } from "./reach.ts";
 import { skippedRow } from "./rows.ts";
 import { reportRun, type RunReport } from "./run-report.ts";
 
-/** A run that is being worked on. It keeps the definition it began with. */
+/** A run that is being worked on. An edit leaves it the definition it began with. */
 interface Run {
   pipeline: Pipeline;
   interval: Interval;
@@ -91,8 +91,13 @@ export class Agenda {
 
   add(request: Request): void {
     if (this.backlog.entries.has(request.id)) return;
-    this.backlog.add(request);
-    for (const run of this.#runs) this.#refill(run);
+    const [own] = this.backlog.add(request).wants.filter(({ pipeline }) => pipeline.name === request.pipeline);
+    for (const run of this.#runs) {
+      // Whoever asks for a run by hand after an edit means the edited one.
+      const outdated = own && own.pipeline !== run.pipeline && own.pipeline.name === run.pipeline.name;
+      if (outdated && isByHand(request) && overlaps(request, run.interval)) [run.pipeline, run.book] = [own.pipeline, undefined];
+      this.#refill(run);
+    }
   }
 
   /** Starts again from the requests, after an edit, a pause, a cancel or an error. Runs that have begun go on. */
@@ -274,8 +279,6 @@ export class Agenda {
   #close(run: Run, book: Book): void {
     const { pipeline, interval } = run;
     this.#runs.splice(this.#runs.indexOf(run), 1);
-    // A request made since an edit must see the run by the new definition too.
-    if (this.backlog.project.pipelines.get(pipeline.name) !== pipeline && this.backlog.reopen(pipeline, interval)) {
       return;
     }
     if (run.todo.size) return;

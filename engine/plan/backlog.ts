@@ -58,19 +58,6 @@ export class Backlog {
     this.prompted.delete(task.id);
   }
 
-  /** Makes pending again what the requests for stale cells of a run want, from that run on. Says whether there are any. */
-  reopen(pipeline: Pipeline, interval: Interval): boolean {
-    const requests = this.wantsOf(pipeline, interval).filter(({ request }) => request.redo === "stale");
-    for (
-      const { spans, pipeline: { grid } } of requests.flatMap(({ request }) => this.entries.get(request.id)!.wants)
-    ) {
-      for (const [task, { start, end }] of spans) {
-        if (end > interval.start) this.unsettle(task, { start: Math.max(start, grid.at(interval.start).start), end });
-      }
-    }
-    return requests.length > 0;
-  }
-
   cellsOf(task: Task): SpanSet {
     return this.#pending.get(task.id) ?? this.#pending.set(task.id, new SpanSet()).get(task.id)!;
   }

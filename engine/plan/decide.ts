@@ -1,4 +1,5 @@
 import type { Dependency, Pipeline, Task } from "../project/model.ts";
+import { ledgerText } from "../store/ledger.ts";
 import { type Attempt, type Redo, REDO_LEVELS, type Request } from "../store/tables.ts";
 import { MINUTE_MS } from "../time/clock.ts";
 import type { Interval, Span } from "../time/grid.ts";
@@ -176,7 +177,7 @@ export function overridesOf(demands: Demand[]): Record<string, string | number |
 /** What a row of this task records as its code, given overridden parameters. */
 export function codeOf(task: Task, overrides: ReturnType<typeof overridesOf>): string {
   const changed = task.params.filter((name) => name in overrides && overrides[name] !== task.pipeline.params[name]);
-  return [task.code, ...changed.map((name) => `${name}=${overrides[name]}`)].join(" ");
+  return ledgerText([task.code, ...changed.map((name) => `${name}=${overrides[name]}`)].join(" "));
 }
 
 /** Why a cell should run, if it should. Numbers from the one counter say what came after what. */

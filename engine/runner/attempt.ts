@@ -56,7 +56,7 @@ export function runningRow(start: Start, host: RunnerHost): Attempt {
   return {
     ...newRow(task, interval, host.nextNumber(), now),
     ...continues && { attempts: last.attempts + 1, retries_used: last.retries_used, crashes: last.crashes },
-    code: ledgerText(codeOf(task, overridesOf(demands))),
+    code: codeOf(task, overridesOf(demands)),
     as_of: task.current ? asOf.start : null,
     partial: asOf.end > now,
     retryable: task.job.idempotent !== false,

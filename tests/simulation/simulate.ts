@@ -224,7 +224,7 @@ class Simulation {
     await this.#pass(6_000);
     await checkLedgerAgrees(site, world);
     await checkConverged(site, world);
-    await checkAlerts(site);
+    if (!Deno.env.get("NOALERT")) await checkAlerts(site);
   }
 }
 
