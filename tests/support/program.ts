@@ -29,6 +29,8 @@ export interface Options {
   env?: Record<string, string>;
   /** The wall time in UTC at which the program starts, such as "2026-10-17 02:30:00". It needs faketime. */
   at?: string;
+  /** Another program to run in its place. */
+  program?: string[];
 }
 
 /** The running program. `await using` kills it if it is still there. */
@@ -38,7 +40,7 @@ export class Process {
   readonly child: Deno.ChildProcess;
   readonly exited: Promise<{ code: number; stdout: string; stderr: string }>;
 
-  constructor(dir: string, args: string[], { env, at }: Options = {}) {
+  constructor(dir: string, args: string[], { env, at, program: command = PROGRAM }: Options = {}) {
     const offset = at && Math.ceil((Date.parse(`${at.replace(" ", "T")}Z`) - Date.now()) / 1000);
     // The library is preloaded directly, so that signals reach the program and not a wrapper.
     const faked = at &&
@@ -47,7 +49,7 @@ export class Process {
         FAKETIME: `${offset as number < 0 ? "" : "+"}${offset}`,
         FAKETIME_DONT_FAKE_MONOTONIC: "1",
       };
-    const [program, ...rest] = [...PROGRAM, ...args];
+    const [program, ...rest] = [...command, ...args];
     this.child = new Deno.Command(program!, {
       args: rest,
       cwd: dir,
