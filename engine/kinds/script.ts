@@ -3,37 +3,28 @@ import { TaskError } from "../base/errors.ts";
 import { count } from "../base/text.ts";
 import { runChecks } from "../store/checks.ts";
 import { columnsOf } from "../store/columns.ts";
+import { pathAt } from "../store/named-tables.ts";
 import { ensureRunView, partitionColumn, within } from "../store/partition.ts";
 import { tableName } from "../store/quote.ts";
 import type { Session } from "../store/session.ts";
-import { hasWords, statementsOf, type Token, verbOf } from "../store/tokens.ts";
+import { completeSetup } from "../store/setup.ts";
+import { hasWords, statementsOf, type Token, verbOf, writesFile } from "../store/tokens.ts";
 import type { Target } from "../store/write.ts";
 import { listOf, names, optional } from "./keys.ts";
 import { type Context, type Definition, kind } from "./kind.ts";
 import { defineChecks, tableKeys } from "./table-keys.ts";
 
-const TRANSACTION_VERBS = new Set(["begin", "start", "commit", "end", "rollback", "abort", "checkpoint"]);
-const NOT_A_TABLE = new Set([
-  "into",
-  "from",
-  "table",
-  "or",
-  "replace",
-  "ignore",
-  "if",
-  "not",
-  "exists",
-  "temp",
-  "temporary",
-]);
+const TRANSACTION_VERBS = new Set(["begin", "start", "commit", "end", "rollback", "abort", "checkpoint", "force"]);
+const CHANGING_VERBS = new Set(["insert", "update", "delete", "truncate", "merge", "create", "drop", "alter"]);
+const NOT_A_TABLE = new Set("into from table or replace ignore if not exists temp temporary".split(" "));
 
-/** The table that a statement changes or creates. */
+/** The table that a statement changes or creates, with its schema unless that is `main`. */
 function subjectOf(tokens: Token[], verb: string): string | undefined {
+  if (!CHANGING_VERBS.has(verb) && (verb !== "copy" || writesFile(tokens))) return undefined;
+  if (["create", "drop", "alter"].includes(verb) && !hasWords(tokens.slice(0, 5), "table")) return undefined;
   let at = tokens.findIndex(({ type, text }) => type === "word" && text === verb) + 1;
-  if ((verb === "create" || verb === "drop") && !hasWords(tokens.slice(0, 5), "table")) return undefined;
-  while (tokens[at]?.type === "word" && NOT_A_TABLE.has(tokens[at]!.text)) at++;
-  while (tokens[at + 1]?.text === ".") at += 2;
-  return tokens[at]?.text;
+  while (tokens[at]?.type === "word" && NOT_A_TABLE.has(tokens[at]!.text) && tokens[at + 1]?.text !== ".") at++;
+  return tokens[at] && pathAt(tokens, at).path.join(".").replace(/^(main|temp)\./, "");
 }
 
 /** Refuses what would break the promises of a task, and gives the tables that the script changes. */
@@ -45,25 +36,28 @@ function inspect(definition: Definition, idempotent: boolean): Set<string> {
     if (TRANSACTION_VERBS.has(verb)) {
       definition.fault(
         at,
-        `may not ${verb} by itself: canteen runs it in one transaction with its success record. Remove that statement.`,
+        `may not ${
+          verb === "force" ? "checkpoint" : verb
+        } by itself: canteen runs it in one transaction with its success record. Remove that statement.`,
       );
     }
-    const table = ["insert", "update", "delete", "truncate", "merge", "create", "drop"].includes(verb) &&
-      subjectOf(tokens, verb);
+    const table = subjectOf(tokens, verb);
     if (!table) continue;
     if (verb === "create" && tokens.slice(1, 4).some(({ text }) => text === "temp" || text === "temporary")) {
       temporary.add(table);
     }
-    if (!temporary.has(table)) changed.add(table);
+    if (!temporary.has(table)) changed.add(table.split(".").at(-1)!);
     if (
       ["delete", "truncate", "drop"].includes(verb) || (verb === "create" && !hasWords(tokens, "if", "not", "exists"))
     ) {
       cleared.add(table);
     }
-    const upsert = [["or", "replace"], ["or", "ignore"], ["on", "conflict"]].some((words) =>
+    const upsert = [["insert", "or", "replace"], ["insert", "or", "ignore"], ["on", "conflict"]].some((words) =>
       hasWords(tokens, ...words)
     );
-    if (verb === "insert" && idempotent && !upsert && !cleared.has(table) && !temporary.has(table)) {
+    if (
+      (verb === "insert" || verb === "copy") && idempotent && !upsert && !cleared.has(table) && !temporary.has(table)
+    ) {
       definition.fault(
         at,
         `inserts into ${table} with no delete before it, so a rerun would double its rows. ` +
@@ -123,6 +117,7 @@ export const script = kind({
         for (const target of writes) {
           await rowsOf(db, target, context).catch((error) => error instanceof TaskError || Promise.reject(error));
         }
+        await completeSetup(db, sql.analysis.names);
         const results = await db.script(sql.text, context.values);
         const verbs = statementsOf(sql.text).map(verbOf);
         db.schemaChanged(verbs.some((verb) => ["create", "alter", "drop"].includes(verb)));

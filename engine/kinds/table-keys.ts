@@ -85,6 +85,7 @@ export function defineTarget(
     ) => [reason, definition.sql(sql, ["keep", reason], "condition").text]),
     checks: defineChecks(config.checks, definition),
     keepDays: config.keep_days,
+    columns: config.columns,
   };
 }
 
@@ -107,14 +108,11 @@ export async function writeRows(
 ): Promise<Outcome> {
   const { grid, interval, values } = context;
   const db = await context.write();
-  if (target.write === "history" && await isOvertaken(db, definition.pipeline, definition.name, interval)) {
+  const writing = { db, grid, interval, values, beforeAlter: context.needsOwnTransaction };
+  if (target.write === "history" && await isOvertaken(writing, target.table, definition.pipeline, definition.name)) {
     return { note: "nothing written: the history is past this interval" };
   }
-  const written = await writeTable(
-    { db, grid, interval, values, beforeAlter: context.needsOwnTransaction },
-    target,
-    rows,
-  );
+  const written = await writeTable(writing, target, rows);
   const total = count(written.rows, "row");
   const note = target.keep.length ? `${total} kept, ${count(written.rejected, "rejected", "rejected")}` : total;
   return { note, rows: written.rows, warnings: written.warnings };

@@ -1,6 +1,9 @@
 import { suggest } from "../base/text.ts";
-import type { TableRead } from "../store/analysis.ts";
+import { readsClock, readsIn, type TableRead } from "../store/analysis.ts";
+import { isName } from "../store/named-tables.ts";
 import { stampColumn } from "../store/partition.ts";
+import { type SetupStatement, setupStatements } from "../store/setup.ts";
+import { statementsOf } from "../store/tokens.ts";
 import { RUN_PARAMS } from "../store/values.ts";
 import { rejectsOf } from "../store/write.ts";
 import type { Dependency, Pipeline, Table, Task } from "./model.ts";
@@ -8,6 +11,9 @@ import type { PipelineDraft } from "./pipeline.ts";
 import type { Piece, TaskDraft } from "./task.ts";
 
 const OWN_TABLES = new Set(["task_runs", "alerts"]);
+
+/** Tables of pipelines that could not be read in full. What is known of them may be a guess, so no fault rests on it. */
+const guessed = new WeakSet<Table>();
 
 /** Finds each table's one writer. */
 export function collectTables(drafts: TaskDraft[]): Map<string, Table> {
@@ -27,6 +33,7 @@ export function collectTables(drafts: TaskDraft[]): Map<string, Table> {
           `writes the table ${name}, as ${other.id} does (${file}:${line}). Give one of them another name with into.`,
         );
       } else tables.set(name, table);
+      if (task.pipeline.broken) guessed.add(table);
       task.locks.push(name);
     };
     for (const target of task.job.writes ?? []) {
@@ -65,7 +72,7 @@ function addRead(task: Task, piece: Piece, read: TableRead, tables: Map<string, 
   const table = tables.get(read.table);
   const fault = (message: string) => piece.fault(offsetOf(piece, read.table), message);
   if (!table) {
-    if (!read.run || (!analysis.exact && piece.role !== "script")) return;
+    if (!read.run) return;
     const partitioned = [...tables].filter(([, { partitionColumn }]) => partitionColumn).map(([name]) => name);
     return fault(
       `reads run.${read.table}, but no task writes a table of that name.${suggest(read.table, partitioned)}`,
@@ -76,29 +83,49 @@ function addRead(task: Task, piece: Piece, read: TableRead, tables: Map<string, 
   if (read.run && !partitionColumn) {
     return fault(`reads run.${read.table}, but that table is not partitioned. Read it as ${read.table}.`);
   }
-  if (read.run && !writer.pipeline.broken && !from.nestsIn(to)) {
+  if (read.run && !guessed.has(table) && !from.nestsIn(to)) {
     return fault(
       `reads run.${read.table}, whose intervals (${from.unit}, ${from.zone.name}) do not fit inside this pipeline's ` +
         `(${to.unit}, ${to.zone.name}). Read ${read.table} and filter on ${partitionColumn}.`,
     );
   }
-  const pinned = !to.subDaily && read.pinned.some((column) => column === partitionColumn || column === "run_date");
+  // canteen stamps the rows of an interval under a day with its date too.
+  const stamped = !table.target.partitionBy || read.table !== table.target.table.toLowerCase();
+  const columns = partitionColumn && stamped ? [partitionColumn, "run_date"] : [partitionColumn];
+  const pinned = !to.subDaily && read.pinned.some((column) => columns.includes(column));
   const windowed = !!partitionColumn && !read.run && !pinned && piece.role !== "script";
-  const mentioned = analysis.names.has(partitionColumn!) ||
-    (!table.target.partitionBy && analysis.names.has("run_date"));
-  // Without a tree, a name that matches a table may be only a column.
-  if (
-    windowed && piece.role === "query" && task.job.onePartition && !mentioned && !writer.pipeline.broken &&
-    (analysis.exact || writer !== task)
-  ) {
+  const mentioned = columns.some((column) => analysis.names.has(column!));
+  if (windowed && piece.role === "query" && task.job.onePartition && !mentioned && !guessed.has(table)) {
     return fault(
       `writes one partition but reads all of ${read.table}, which would fold every interval into one. ` +
         `Read run.${read.table}, or filter on ${partitionColumn}.`,
     );
   }
-  if (writer !== task) depend(task, { task: writer, span: windowed ? "earlier" : "same", data: true });
-  else if (piece.role === "query" && analysis.exact && !task.current) {
-    depend(task, { task, span: "previous", data: true });
+  if (writer !== task) return depend(task, { task: writer, span: windowed ? "earlier" : "same", data: true });
+  if (piece.role !== "query") return;
+  if (!table.target.columns) {
+    fault(`reads its own table ${read.table}, which does not exist before its first run. Declare its columns.`);
+  }
+  if (!task.current) depend(task, { task, span: "previous", data: true });
+}
+
+/** Adds to a piece's analysis what the setup's macros and views do, if it uses them, directly or through each other. */
+function includeSetup(piece: Piece, setup: SetupStatement[]): void {
+  const { analysis } = piece.sql;
+  const used = statementsOf(piece.statement).flat();
+  // A definition can use only those before it.
+  for (const { defines, tokens } of setup.toReversed()) {
+    const { name, view } = defines!;
+    const isUsed = view
+      ? analysis.reads.some(({ table }) => table === name)
+      : used.some((token, i) => isName(token) && token.text === name && used[i + 1]?.text === "(");
+    if (!isUsed) continue;
+    used.push(...tokens);
+    analysis.steady = false;
+    analysis.reads.push(...readsIn([tokens]));
+    for (const token of tokens) if (isName(token)) analysis.names.add(token.text);
+    const clock = tokens.find(readsClock);
+    analysis.clock ??= clock && { ...clock, text: `${clock.text}, in ${name}`, start: offsetOf(piece, name) };
   }
 }
 
@@ -126,7 +153,9 @@ function checkPiece(task: Task, piece: Piece): boolean {
 /** Gives a task its dependencies: the tables it reads, then what its YAML names. */
 export function addDependencies(draft: TaskDraft, tables: Map<string, Table>, pipelines: Map<string, Pipeline>): void {
   const { task, fault } = draft;
+  const setup = setupStatements(task.pipeline.scope.setup).filter(({ defines }) => defines);
   for (const piece of draft.pieces) {
+    if (setup.length) includeSetup(piece, setup);
     if (checkPiece(task, piece)) { for (const read of piece.sql.analysis.reads) addRead(task, piece, read, tables); }
   }
   for (const name of draft.after) {

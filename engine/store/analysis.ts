@@ -1,3 +1,4 @@
+import { isName, namedTables } from "./named-tables.ts";
 import type { Session } from "./session.ts";
 import { statementsOf, type Token } from "./tokens.ts";
 
@@ -13,9 +14,9 @@ export interface TableRead {
 /** What a piece of SQL does, as far as reading it can tell. */
 export interface Analysis {
   syntaxError?: { message: string; offset: number };
-  /** Without a tree, as for a script, these are all its names that might be tables. */
+  /** The tables of the project's database that it names. */
   reads: TableRead[];
-  /** Whether DuckDB gave a tree, so that `reads` holds tables only. */
+  /** Whether DuckDB gave a tree, as it does for neither a script nor a `pivot` on the data. */
   exact: boolean;
   /** Whether its result's columns follow from the catalog alone, not from files or data. */
   steady: boolean;
@@ -49,25 +50,24 @@ function hasOneArgument(tokens: Token[], open: number): boolean {
   return true;
 }
 
-function readsClock({ type, text }: Token, i: number, tokens: Token[]): boolean {
-  if (type !== "word") return false;
+export function readsClock({ type, text }: Token, i: number, tokens: Token[]): boolean {
+  if (type !== "word" && (type !== "name" || tokens[i + 1]?.text !== "(")) return false;
   if (tokens[i + 1]?.text !== "(") return CLOCK_KEYWORDS.has(text) && !["as", "."].includes(tokens[i - 1]?.text ?? "");
   if (text === "age") return tokens[i - 1]?.text !== "." && hasOneArgument(tokens, i + 1);
   return CLOCK_FUNCTIONS.has(text) || CLOCK_KEYWORDS.has(text) || text === "ago";
 }
 
-function isName(token: Token | undefined): token is Token {
-  return token?.type === "word" || token?.type === "name";
+/** A name's parts as a read, unless it is a file or belongs to another schema or database. */
+function readOf(parts: string[], database: string): TableRead | undefined {
+  const [table, path] = [parts.at(-1)!, parts.slice(0, -1)];
+  if (path[0] === database && (path.length > 1 || database !== "run")) path.shift();
+  if (path.length > 1 || !["main", "run"].includes(path[0] ?? "main") || /[./]/.test(table)) return undefined;
+  return { table, run: path[0] === "run", pinned: [] };
 }
 
-function namedTables(tokens: Token[]): TableRead[] {
-  return tokens.flatMap((token, i) => {
-    if (!isName(token)) return [];
-    const qualifier = tokens[i - 1]?.text === "." ? tokens[i - 2]?.text : undefined;
-    // `t.column` names the table that an earlier `from` already gave.
-    if ((qualifier && qualifier !== "run" && qualifier !== "main") || tokens[i + 1]?.text === ".") return [];
-    return [{ table: token.text, run: qualifier === "run", pinned: [] }];
-  });
+/** The reads of statements, found without DuckDB. */
+export function readsIn(statements: Token[][], database = ""): TableRead[] {
+  return statements.flatMap(namedTables).flatMap((parts) => readOf(parts, database) ?? []);
 }
 
 /** The parts of DuckDB's serialised tree that matter here. */
@@ -83,17 +83,28 @@ interface Node {
   cte_map?: { map?: { key: string; value: Node }[] };
   cte_name?: string;
   where_clause?: Node;
+  condition?: Node;
+  join_type?: string;
+  ref_type?: string;
   children?: Node[];
   left?: Node;
   right?: Node;
 }
 
-/** The column references that a `where` clause holds equal to `$ds`, whatever else it says. */
+/** The column references that a condition holds equal to `$ds`, whatever else it says. */
 function pinnedColumns(node: Node | undefined): string[][] {
   if (node?.type === "CONJUNCTION_AND") return node.children!.flatMap(pinnedColumns);
   if (node?.type !== "COMPARE_EQUAL") return [];
   const other = node.left!.identifier === "ds" ? node.right : node.right!.identifier === "ds" ? node.left : undefined;
   return other?.column_names ? [other.column_names.map((name) => name.toLowerCase())] : [];
+}
+
+/** The columns held to `$ds` on one side of a join. An `on` clause filters no rows from the outer side. */
+function pinnedInJoin(join: Node, side: string, pinned: string[][]): string[][] {
+  // These pair a row by what other rows there are.
+  if (join.ref_type === "ASOF" || join.ref_type === "POSITIONAL") return [];
+  const filtered = side === "left" ? ["INNER", "RIGHT", "SEMI"] : ["INNER", "LEFT", "SEMI", "ANTI"];
+  return filtered.includes(join.join_type!) ? [...pinned, ...pinnedColumns(join.condition)] : pinned;
 }
 
 function walkTree(value: unknown, ctes: Set<string>, pinned: string[][], into: Analysis, database: string): void {
@@ -103,14 +114,14 @@ function walkTree(value: unknown, ctes: Set<string>, pinned: string[][], into: A
     const table = node.table_name!.toLowerCase();
     const path = [node.catalog_name, node.schema_name].flatMap((part) => part ? [part.toLowerCase()] : []);
     if (!path.length && ctes.has(table)) return;
-    if (path[0] === database) path.shift();
-    if (path.length > 1 || !["main", "run"].includes(path[0] ?? "main") || /[./]/.test(table)) {
+    const read = readOf([...path, table], database);
+    if (!read) {
       into.steady = false;
       return;
     }
     const alias = node.alias?.toLowerCase() || table;
     const own = pinned.filter((column) => column.length === 1 || column.at(-2) === alias);
-    into.reads.push({ table, run: path[0] === "run", pinned: own.map((column) => column.at(-1)!) });
+    into.reads.push({ ...read, pinned: own.map((column) => column.at(-1)!) });
     return;
   }
   if (node.type === "TABLE_FUNCTION" && !STEADY_FUNCTIONS.has(node.function?.function_name ?? "")) into.steady = false;
@@ -126,7 +137,7 @@ function walkTree(value: unknown, ctes: Set<string>, pinned: string[][], into: A
     walkTree(
       child,
       ctes,
-      key === "from_table" ? pinnedColumns(node.where_clause) : joined ? pinned : [],
+      key === "from_table" ? pinnedColumns(node.where_clause) : joined ? pinnedInJoin(node, key, pinned) : [],
       into,
       database,
     );
@@ -147,9 +158,10 @@ export async function analyse(db: Session, texts: string[], database: string): P
       error_message?: string;
       position?: string;
     };
-    const tokens = statementsOf(text).flat();
+    const statements = statementsOf(text);
+    const tokens = statements.flat();
     const analysis: Analysis = {
-      reads: tree.error ? namedTables(tokens) : [],
+      reads: tree.error ? readsIn(statements, database.toLowerCase()) : [],
       exact: !tree.error,
       steady: !tree.error,
       names: new Set(tokens.filter(isName).map((token) => token.text)),
@@ -158,7 +170,9 @@ export async function analyse(db: Session, texts: string[], database: string): P
     };
     if (!tree.error) walkTree(tree, new Set(), [], analysis, database.toLowerCase());
     else if (tree.error_type === "parser") {
-      analysis.syntaxError = { message: tree.error_message!, offset: Number(tree.position ?? 0) };
+      // DuckDB counts characters, and JavaScript counts some of them as two.
+      const offset = [...text].slice(0, Number(tree.position ?? 0)).join("").length;
+      analysis.syntaxError = { message: tree.error_message!, offset };
     }
     return analysis;
   });

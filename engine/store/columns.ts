@@ -1,53 +1,6 @@
 import { identifier, literal, tableName } from "./quote.ts";
 import type { Column, Session } from "./session.ts";
-
-/** Each integer type's bits of magnitude and the decimal digits it needs, narrowest first. */
-const INTEGERS = new Map<string, { bits: number; signed: boolean; digits: number }>([
-  ["TINYINT", { bits: 7, signed: true, digits: 3 }],
-  ["UTINYINT", { bits: 8, signed: false, digits: 3 }],
-  ["SMALLINT", { bits: 15, signed: true, digits: 5 }],
-  ["USMALLINT", { bits: 16, signed: false, digits: 5 }],
-  ["INTEGER", { bits: 31, signed: true, digits: 10 }],
-  ["UINTEGER", { bits: 32, signed: false, digits: 10 }],
-  ["BIGINT", { bits: 63, signed: true, digits: 19 }],
-  ["UBIGINT", { bits: 64, signed: false, digits: 20 }],
-  ["HUGEINT", { bits: 127, signed: true, digits: 39 }],
-]);
-/** Within each list, a type holds every value of those before it. */
-const LADDERS = [["FLOAT", "DOUBLE"], ["DATE", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP"]];
-const MAX_DECIMAL_DIGITS = 38;
-/** A double gives back any decimal number of this many digits. */
-const DOUBLE_DIGITS = 15;
-
-function digitsOf(type: string): { whole: number; scale: number } | undefined {
-  const [, width, scale] = /^DECIMAL\((\d+),\s*(\d+)\)$/.exec(type) ?? [];
-  if (width) return { whole: Number(width) - Number(scale), scale: Number(scale) };
-  const integer = INTEGERS.get(type);
-  return integer && { whole: integer.digits, scale: 0 };
-}
-
-/** The narrowest type that holds every value of both, if there is one. */
-export function widest(a: string, b: string): string | undefined {
-  if (a === b) return a;
-  const ladder = LADDERS.find((types) => types.includes(a) && types.includes(b));
-  if (ladder) return ladder[Math.max(ladder.indexOf(a), ladder.indexOf(b))];
-  if (a.endsWith("[]") && b.endsWith("[]")) return widest(a.slice(0, -2), b.slice(0, -2))?.concat("[]");
-  const [x, y] = [INTEGERS.get(a), INTEGERS.get(b)];
-  if (x && y) {
-    return [...INTEGERS].find(([, type]) =>
-      type.bits >= Math.max(x.bits, y.bits) && type.signed === (x.signed || y.signed)
-    )?.[0];
-  }
-  const [p, q] = [digitsOf(a), digitsOf(b)];
-  if (p && q) {
-    const scale = Math.max(p.scale, q.scale);
-    const width = Math.max(p.whole, q.whole) + scale;
-    return width <= MAX_DECIMAL_DIGITS ? `DECIMAL(${width},${scale})` : undefined;
-  }
-  const exact = p ?? q;
-  if (exact && [a, b].includes("DOUBLE") && exact.whole + exact.scale <= DOUBLE_DIGITS) return "DOUBLE";
-  if ([a, b].includes("VARCHAR") && [a, b].some((type) => type.startsWith("ENUM("))) return "VARCHAR";
-}
+import { roomierType, widest } from "./types.ts";
 
 /** A table's columns, or undefined if there is no such table. */
 export function columnsOf(db: Session, table: string): Promise<Column[] | undefined> {
@@ -58,15 +11,34 @@ export function columnsOf(db: Session, table: string): Promise<Column[] | undefi
     }));
 }
 
-/** Whether the user gave the table a key, an index or a constraint, which changing it would lose or break. */
-export async function isConstrained(db: Session, table: string): Promise<boolean> {
+/** Whether the user gave the table, or one column of it, a key, an index or a constraint that a change would break. */
+export async function isConstrained(db: Session, table: string, column?: string): Promise<boolean> {
   const rows = await db.rows(
-    `select 1 from (select schema_name, table_name from duckdb_constraints()
-       union all select schema_name, table_name from duckdb_indexes())
-     where schema_name = 'main' and lower(table_name) = lower($1) limit 1`,
-    [table],
+    `select 1 from (select database_name, schema_name, table_name from duckdb_indexes()
+       union all select database_name, schema_name, table_name from duckdb_constraints()
+       where $2::varchar is null or (constraint_type <> 'NOT NULL' and list_contains(constraint_column_names, $2)))
+     where database_name = current_database() and schema_name = 'main' and lower(table_name) = lower($1) limit 1`,
+    [table, column ?? null],
   );
   return rows.length > 0;
+}
+
+/** The comment of each view, by `schema.name` in lower case. */
+export function viewsOf(db: Session): Promise<Map<string, string | null>> {
+  return db.cached("views", async () => {
+    const views = await db.rows<{ name: string; comment: string | null }>(
+      `select lower(schema_name || '.' || view_name) as name, comment from duckdb_views()
+       where database_name = current_database() and not internal`,
+    );
+    return new Map(views.map(({ name, comment }) => [name, comment]));
+  });
+}
+
+/** DuckDB calls a bare NULL an INTEGER, so a column that has only ever been NULL has no type of its own yet. */
+async function isPlaceholder(db: Session, table: string, { name, type }: Column): Promise<boolean> {
+  if (type !== "INTEGER") return false;
+  const sql = `select count(*) > 0 and count(${identifier(name)}) = 0 as unused from ${tableName(table)}`;
+  return (await db.rows<{ unused: boolean }>(sql))[0]!.unused;
 }
 
 export async function createTable(db: Session, table: string, columns: Column[]): Promise<void> {
@@ -78,9 +50,7 @@ export async function createTable(db: Session, table: string, columns: Column[])
 /** Converts a value only if converting it back gives the same again, since DuckDB's own casts round in silence. */
 function losslessCast(table: string, from: Column, to: Column, value: string): string {
   const converted = `try_cast(${value} as ${to.type})`;
-  const fix = `alter table ${identifier(table)} alter ${identifier(to.name)} type ${
-    widest(from.type, to.type) ?? from.type
-  }`;
+  const fix = `alter table ${identifier(table)} alter ${identifier(to.name)} type ${roomierType(to.type, from.type)}`;
   const [before, after] = [
     `Column ${to.name} of ${table} is ${to.type}, which cannot hold the ${from.type} value `,
     `. To change it: ${fix}`,
@@ -96,7 +66,7 @@ export interface Incoming extends Column {
 
 /**
  * Makes a table able to take the incoming columns by name: creates it, adds columns and widens types.
- * Gives the table's columns afterwards, and the incoming ones converted to them.
+ * Gives the table's columns before and afterwards, and the incoming ones converted to them.
  */
 export async function fitTable(db: Session, table: string, incoming: Incoming[], beforeAlter: () => void) {
   const existing = await columnsOf(db, table);
@@ -111,16 +81,17 @@ export async function fitTable(db: Session, table: string, incoming: Incoming[],
   const fitted: Incoming[] = [];
   for (const column of incoming) {
     const current = columns.get(column.name.toLowerCase());
-    const type = current && widest(current.type, column.type);
+    let type = current && widest(current.type, column.type);
+    if (current && !type && await isPlaceholder(db, table, current)) type = column.type;
     let { value } = column;
     if (!current) await alter(`add column ${identifier(column.name)}`, column);
     else if (type !== current.type) {
-      if (!type || await isConstrained(db, table)) value = losslessCast(table, column, current, value);
+      if (!type || await isConstrained(db, table, current.name)) value = losslessCast(table, column, current, value);
       else await alter(`alter ${identifier(current.name)} type`, { name: current.name, type });
     }
     fitted.push({ ...columns.get(column.name.toLowerCase())!, value });
   }
-  return { columns: [...columns.values()], fitted, created: !existing };
+  return { columns: [...columns.values()], fitted, before: existing };
 }
 
 export function selectList(columns: Incoming[]): string {

@@ -1,7 +1,8 @@
 import { TaskError } from "../base/errors.ts";
+import { suggest } from "../base/text.ts";
 import type { Grid } from "../time/grid.ts";
 import { type Incoming, insertInto, selectList } from "./columns.ts";
-import { stampColumn, stampColumns } from "./partition.ts";
+import { STAMP, stampColumn, stampColumns } from "./partition.ts";
 import { identifier, tableName } from "./quote.ts";
 import type { Column, Session } from "./session.ts";
 import type { Values } from "./values.ts";
@@ -29,6 +30,9 @@ function byName(columns: Column[]): Incoming[] {
 
 /** The result, once it is known to hold each key once. */
 async function keyedRows({ db, key, values, fitted, from }: KeyedWrite): Promise<string> {
+  const names = fitted.map(({ name }) => name.toLowerCase());
+  const absent = key.find((name) => !names.includes(name.toLowerCase()));
+  if (absent) throw new TaskError("sql", `key: ${absent} is not one of the result's columns.${suggest(absent, names)}`);
   const rows = `(select ${selectList(fitted)} from ${from})`;
   const list = key.map(identifier).join(", ");
   const twice = await db.sample(
@@ -66,13 +70,17 @@ export async function applySnapshot(write: KeyedWrite): Promise<void> {
   const { db, key, values, fitted, columns } = write;
   const rows = await keyedRows(write);
   const table = tableName(write.table);
-  const [validFrom, validTo] = validityColumns(write.grid) as [Incoming, Incoming];
+  const validFrom = validityColumns(write.grid)[0]!;
   const given = new Set(fitted.map(({ name }) => name));
-  const tracked = columns.map(({ name }) => name).filter((name) => name !== validFrom.name && name !== validTo.name);
-  // A column that the result no longer has is NULL in it, which is a change like any other.
-  const unchanged = tracked.map((name) => given.has(name) ? same([name]) : `old.${identifier(name)} is null`).join(
-    " and ",
+  // `select * from run.x` brings that interval's stamps along, which would make a new version of every row every time.
+  const compared = columns.map(({ name }) => name).filter((name) =>
+    !/^valid_(from|to)$/i.test(name) && !STAMP.test(name)
   );
+  // A column that the result no longer has is NULL in it, which is a change like any other.
+  const unchanged = [
+    same(key),
+    ...compared.map((name) => given.has(name) ? same([name]) : `old.${identifier(name)} is null`),
+  ].join(" and ");
   await db.run(`delete from ${table} where valid_from = ${validFrom.value}`, values);
   await db.run(`update ${table} set valid_to = null where valid_to = ${validFrom.value}`, values);
   await db.run(

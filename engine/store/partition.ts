@@ -3,11 +3,15 @@ import { count } from "../base/text.ts";
 import { DAY_MS } from "../time/clock.ts";
 import type { Grid, Span } from "../time/grid.ts";
 import type { Zone } from "../time/zone.ts";
+import { viewsOf } from "./columns.ts";
 import { identifier, literal, tableName } from "./quote.ts";
 import type { Column, Session } from "./session.ts";
 
 const TIMESTAMPTZ = "TIMESTAMP WITH TIME ZONE";
 const VARIABLE = "canteen_interval";
+
+/** The name of one of canteen's stamps, then the number that DuckDB gives a second column of that name. */
+export const STAMP = /^(run_date|interval_start)([_:]\d+)*$/i;
 
 /** The columns that canteen sets to say which interval a row belongs to. The last of them is the partition column. */
 export function stampColumns(grid: Grid): (Column & { value: string })[] {
@@ -81,11 +85,7 @@ export async function ensureRunView(
 ): Promise<void> {
   const comment = `One ${grid.unit} in ${grid.zone.name}, by ${column.name.toLowerCase()} ${column.type}`;
   if (!isNew) {
-    const views = await db.cached("run views", async () => {
-      const sql = "select lower(view_name) as name, comment from duckdb_views() where schema_name = 'run'";
-      return new Map((await db.rows<{ name: string; comment: string }>(sql)).map((view) => [view.name, view.comment]));
-    });
-    if (views.get(table.toLowerCase()) === comment) return;
+    if ((await viewsOf(db)).get(`run.${table.toLowerCase()}`) === comment) return;
     await refuseStrayRows(db, table, column);
   }
   // An unset variable would silently give no rows.
@@ -103,7 +103,7 @@ export async function ensureRunView(
 }
 
 /** Rows from before the table was partitioned this way belong to no interval, so a rerun would double them. */
-async function refuseStrayRows(db: Session, table: string, { name }: Column): Promise<void> {
+export async function refuseStrayRows(db: Session, table: string, { name }: Column): Promise<void> {
   const [row] = await db.rows<{ n: number }>(
     `select count(*) as n from ${tableName(table)} where ${identifier(name)} is null`,
   );

@@ -8,7 +8,7 @@ export interface Token {
 }
 
 const TOKEN =
-  /\s+|--[^\n]*|(\/\*)|([eE]'(?:[^'\\]|\\[^]|'')*'|'(?:[^']|'')*'|\$(\w*)\$[^]*?\$\3\$)|"((?:[^"]|"")*)"|\$(\w+)|([\p{L}_][\p{L}\p{N}_$]*)|([^])/guy;
+  /\s+|--[^\n]*|(\/\*)|([eE]'(?:[^'\\]|\\[^]|'')*'|'(?:[^']|'')*'|\$(\w*)\$[^]*?\$\3\$)|"((?:[^"]|"")*)"|\$([\p{L}\p{M}\p{N}_]+)|([\p{L}_][\p{L}\p{M}\p{N}_$]*)|([^])/guy;
 
 /** Block comments nest in DuckDB. */
 function endOfComment(sql: string, from: number): number {
@@ -79,4 +79,14 @@ export function hasWords(tokens: Token[], ...words: string[]): boolean {
   return tokens.some((_, i) =>
     words.every((word, k) => tokens[i + k]?.type === "word" && tokens[i + k]!.text === word)
   );
+}
+
+/** Whether a statement is `copy ... to` or `export database`, which no rollback undoes. */
+export function writesFile(tokens: Token[]): boolean {
+  if (tokens[0]!.text !== "copy") return tokens[0]!.text === "export";
+  let depth = 0;
+  return tokens.find(({ type, text }) => {
+    if (type === "symbol") depth += text === "(" ? 1 : text === ")" ? -1 : 0;
+    return type === "word" && depth === 0 && (text === "to" || text === "from");
+  })?.text === "to";
 }

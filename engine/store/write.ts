@@ -3,7 +3,15 @@ import type { Grid, Interval } from "../time/grid.ts";
 import { type Check, runChecks } from "./checks.ts";
 import { columnsOf, createTable, fitTable, type Incoming, insertInto, isConstrained } from "./columns.ts";
 import { applySnapshot, merge, validityColumns } from "./keyed.ts";
-import { ensureRunView, partitionColumn, stampColumn, stampColumns, within } from "./partition.ts";
+import {
+  ensureRunView,
+  partitionColumn,
+  refuseStrayRows,
+  STAMP,
+  stampColumn,
+  stampColumns,
+  within,
+} from "./partition.ts";
 import { bracket, identifier, literal, tableName } from "./quote.ts";
 import type { Column, Session } from "./session.ts";
 import type { Value } from "./values.ts";
@@ -20,6 +28,8 @@ export interface Target {
   keep: [reason: string, condition: string][];
   checks: Check[];
   keepDays?: number;
+  /** The columns that the task declares, with their types as written. */
+  columns?: Record<string, string>;
 }
 
 /** The rows to write: a query, which DuckDB alone ever reads. */
@@ -33,6 +43,8 @@ export interface Rows {
   steady?: boolean;
   /** Whether it must be run into a temporary table first: it reads the target, or it is a `pivot` on the data. */
   stage?: boolean;
+  /** Whether a table that is replaced whole keeps the types that it has. */
+  keepTypes?: boolean;
 }
 
 export interface WriteContext {
@@ -51,6 +63,11 @@ export interface Written {
   warnings: string[];
 }
 
+interface ResultColumn extends Column {
+  /** The name, in lower case, that it had before DuckDB made it unique. */
+  copyOf?: string;
+}
+
 const STAGE = "temp.canteen_stage";
 const REASON = "canteen_reason";
 
@@ -58,17 +75,47 @@ export function rejectsOf(table: string): string {
   return `${table}_rejects`;
 }
 
-/** The result's columns, less any that canteen sets itself. A join of two `run.` tables brings a numbered copy too. */
-function incomingColumns(result: Column[], own: Incoming[]): Incoming[] {
+/** The columns that canteen sets in a table. */
+export function ownColumns({ write, partitionBy }: Target, grid: Grid): Incoming[] {
+  return write === "history" ? validityColumns(grid) : write === "table" || partitionBy ? [] : stampColumns(grid);
+}
+
+/** Creates a table before its first write, with canteen's own columns and its `run.` view, so that it can be read. */
+export async function declareTable(db: Session, target: Target, declared: Column[], grid: Grid): Promise<void> {
+  const { table, write, partitionBy = stampColumn(grid).name } = target;
+  const own = ownColumns(target, grid).filter((own) => !declared.some(({ name }) => name.toLowerCase() === own.name));
+  await createTable(db, table, [...declared, ...own]);
+  if (write !== "partition") return;
+  await ensureRunView(db, table, partitionColumn((await columnsOf(db, table))!, partitionBy, grid), grid, true);
+}
+
+/** The result's columns, less any that canteen sets itself. */
+function incomingColumns(result: ResultColumn[], own: Incoming[]): Incoming[] {
   const replaced = new Set([REASON, ...own.map(({ name }) => name)]);
-  const kept = result.filter(({ name }) => !replaced.has(name.toLowerCase().replace(/[_:]\d+$/, "")));
-  return [...kept.map((column) => ({ ...column, value: identifier(column.name) })), ...own];
+  const kept = result.filter(({ name, copyOf }) => !replaced.has(copyOf ?? name.toLowerCase()));
+  return [...kept.map(({ name, type }) => ({ name, type, value: identifier(name) })), ...own];
+}
+
+/** A join of two `run.` tables has `run_date` twice, and DuckDB numbers the second. A user's `run_date_1` is no copy. */
+async function describeResult({ db, values }: WriteContext, sql: string, source: string): Promise<ResultColumn[]> {
+  const columns = await db.describe(source, values);
+  if (!columns.some(({ name }) => STAMP.exec(name)?.[2])) return columns;
+  // A `pivot` on the data cannot be described, and names its columns itself.
+  const written = await db.rows<{ column_name: string }>(`describe ${sql}`, values).catch(() => undefined);
+  return columns.map((column, i) => ({ ...column, copyOf: written?.[i]?.column_name.toLowerCase() }));
 }
 
 /** Deletes what a write replaces, inserts the rows and gives their count with the relation that now holds them. */
-async function replace(context: WriteContext, table: string, incoming: Incoming[], from: string, partitionBy?: string) {
+async function replace(
+  context: WriteContext,
+  table: string,
+  incoming: Incoming[],
+  from: string,
+  options: { partitionBy?: string; keepTypes?: boolean; afterDelete?(): Promise<void> },
+) {
   const { db, grid, interval, values } = context;
-  if (!partitionBy) {
+  const { partitionBy } = options;
+  if (!partitionBy && !options.keepTypes) {
     // Nothing of the old table is kept, so its columns need not be either, unless the user made it with a key.
     const shape = (columns?: Column[]) => JSON.stringify(columns?.map(({ name, type }) => [name, type]));
     const existing = await columnsOf(db, table);
@@ -77,14 +124,16 @@ async function replace(context: WriteContext, table: string, incoming: Incoming[
       await createTable(db, table, incoming);
     }
   }
-  const { columns, fitted, created } = await fitTable(db, table, incoming, context.beforeAlter);
+  const { columns, fitted, before } = await fitTable(db, table, incoming, context.beforeAlter);
   let scope = tableName(table);
   if (partitionBy) {
     const column = partitionColumn(columns, partitionBy, grid);
-    await ensureRunView(db, table, column, grid, created);
+    if (before && !before.some(({ name }) => name === column.name)) await refuseStrayRows(db, table, column);
+    await ensureRunView(db, table, column, grid, !before);
     scope += ` where ${within(column, grid, interval)}`;
   }
-  if (!created) await db.run(`delete from ${scope}`);
+  if (before) await db.run(`delete from ${scope}`);
+  await options.afterDelete?.();
   return { rows: await db.run(insertInto(table, fitted, from), values), relation: `(select * from ${scope})` };
 }
 
@@ -105,7 +154,7 @@ async function stage({ db, values }: WriteContext, sql: string, keep: Target["ke
   await db.script(`create or replace temporary table ${STAGE} as select *${reason} from ${bracket(sql)}`, values);
 }
 
-function writeRejects(context: WriteContext, target: Target, result: Column[]) {
+function writeRejects(context: WriteContext, target: Target, result: ResultColumn[]) {
   if (result.some(({ name }) => name.toLowerCase() === "reason")) {
     throw new TaskError(
       "sql",
@@ -120,18 +169,31 @@ function writeRejects(context: WriteContext, target: Target, result: Column[]) {
     rejectsOf(target.table),
     incomingColumns(result, own),
     from,
-    whole ? undefined : stampColumn(context.grid).name,
+    { partitionBy: whole ? undefined : stampColumn(context.grid).name },
   );
 }
 
-/** Whether a later interval has already been applied. Only the ledger knows, since an unchanged snapshot leaves no row. */
-export async function isOvertaken(db: Session, dag: string, task: string, interval: Interval): Promise<boolean> {
+/**
+ * Whether a later interval has already been applied to a history. An unchanged snapshot leaves no row, so the ledger is
+ * asked; a task that was renamed has no ledger, so the table is too.
+ */
+export async function isOvertaken(
+  { db, grid, interval, values }: WriteContext,
+  table: string,
+  dag: string,
+  task: string,
+): Promise<boolean> {
   const later = await db.rows(
     `select 1 from task_runs where dag = $1 and task = $2 and status = 'success' and not marked
      and coalesce(as_of, interval_start) > $3 limit 1`,
     [dag, task, new Date(interval.start)],
   );
-  return later.length > 0;
+  if (later.length) return true;
+  const dated = (await columnsOf(db, table))?.filter(({ name }) => /^valid_(from|to)$/i.test(name)).length === 2;
+  const sql = `select 1 from ${tableName(table)} where greatest(valid_from, valid_to) > ${
+    validityColumns(grid)[0]!.value
+  }`;
+  return dated && (await db.rows(`${sql} limit 1`, values)).length > 0;
 }
 
 /**
@@ -144,14 +206,18 @@ export async function writeTable(outer: WriteContext, target: Target, rows: Rows
   const { table, write, partitionBy } = target;
   const keyed = write === "merge" || write === "history";
   const staged = rows.stage || keyed || target.keep.length > 0;
-  if (staged) await stage(context, rows.sql, target.keep);
+  // With or without `keep`, a partition's query runs after its delete, so that a rerun sees what the first run saw.
+  const stageFirst = staged && (rows.stage || write !== "partition");
+  const stageRows = () => stage(context, rows.sql, target.keep);
+  if (stageFirst) await stageRows();
   const source = staged ? STAGE : bracket(rows.sql);
-  const describe = () => db.describe(source, values);
+  const describe = () => describeResult(context, rows.sql, stageFirst ? STAGE : bracket(rows.sql));
+  // A parameter's value decides its type.
+  const params = JSON.stringify(Object.values(values).filter((value) => typeof value !== "object").map(String));
   const result = rows.columns ??
-    await (rows.steady && !staged ? db.cached(`query ${table} ${rows.sql}`, describe) : describe());
+    await (rows.steady && !stageFirst ? db.cached(`query ${table} ${params} ${rows.sql}`, describe) : describe());
   const from = target.keep.length ? `(select * exclude (${REASON}) from ${STAGE} where ${REASON} is null)` : source;
-  const own = write === "history" ? validityColumns(grid) : write === "table" || partitionBy ? [] : stampColumns(grid);
-  const incoming = incomingColumns(result, own);
+  const incoming = incomingColumns(result, ownColumns(target, grid));
 
   let written: { rows: number; relation: string };
   if (keyed) {
@@ -165,7 +231,11 @@ export async function writeTable(outer: WriteContext, target: Target, rows: Rows
       table,
       incoming,
       from,
-      write === "table" ? undefined : partitionBy ?? stampColumn(grid).name,
+      {
+        partitionBy: write === "table" ? undefined : partitionBy ?? stampColumn(grid).name,
+        keepTypes: rows.keepTypes,
+        afterDelete: staged && !stageFirst ? stageRows : undefined,
+      },
     );
   }
   const rejected = target.keep.length ? (await writeRejects(context, target, result)).rows : 0;
