@@ -1,6 +1,7 @@
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { secureHeaders } from "hono/secure-headers";
+import * as v from "valibot";
 import { UserError } from "../../base/errors.ts";
 import { MAX_TEXT_BYTES } from "../../base/limits.ts";
 import type { Engine } from "../../owner/engine.ts";
@@ -11,9 +12,22 @@ import { MONITOR_ROUTES } from "./monitor-routes.ts";
 import { watchPulse } from "./pulse.ts";
 import { READ_ROUTES } from "./read-routes.ts";
 import { codeOf, failure, HttpError } from "./replies.ts";
-import { answer } from "./route.ts";
+import { answer, type Route, route } from "./route.ts";
 
-export const ROUTES = [...MONITOR_ROUTES, ...READ_ROUTES, ...CHANGE_ROUTES];
+export const ROUTES: Route[] = [
+  ...MONITOR_ROUTES,
+  ...READ_ROUTES,
+  ...CHANGE_ROUTES,
+  route({
+    method: "GET",
+    path: "/openapi.json",
+    id: "openapi",
+    summary: "This document.",
+    access: "read",
+    reply: v.looseObject({}),
+    handle: async () => ({ ...await (await import("./openapi.ts")).openApiDocument(ROUTES) }),
+  }),
+];
 
 const headers = secureHeaders({
   contentSecurityPolicy: {

@@ -3,16 +3,18 @@ import { UserError } from "../../base/errors.ts";
 import { described } from "../../kinds/keys.ts";
 import type { Engine } from "../../owner/engine.ts";
 import { type Status, status } from "../../report/status.ts";
+import { metrics, METRICS_TYPE } from "./metrics.ts";
 import { type Route, route } from "./route.ts";
 import * as shapes from "./shapes.ts";
 
 /** A database that cannot be read is a status too. */
-async function statusOrTrouble(engine: Engine): Promise<Status> {
+async function statusOrTrouble(engine: Engine): Promise<Status & { unreadable?: true }> {
   try {
     return await status(engine, {});
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    return { ok: false, held: [...new Map([...engine.holds, ["database", error.message]]).values()], pipelines: [] };
+    const held = [...new Map([...engine.holds, ["database", error.message]]).values()];
+    return { ok: false, held, pipelines: [], unreadable: true };
   }
 }
 
@@ -40,8 +42,21 @@ export const MONITOR_ROUTES: Route[] = [
       pipelines: described(v.array(shapes.pipelineStatus), "Empty while the database cannot be read."),
     }),
     async handle({ engine }) {
-      const { pipelines, ...rest } = await statusOrTrouble(engine);
-      return { ...rest, pipelines: pipelines.map(({ runs: _, ...pipeline }) => pipeline) };
+      const { ok, held, pipelines } = await statusOrTrouble(engine);
+      return { ok, held, pipelines: pipelines.map(({ runs: _, ...pipeline }) => pipeline) };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/metrics",
+    id: "metrics",
+    summary: "Metrics for Prometheus.",
+    access: "read",
+    text: METRICS_TYPE,
+    reply: v.string(),
+    async handle({ engine, isAlive }) {
+      const status = await statusOrTrouble(engine);
+      return await metrics(engine, status, !status.unreadable, isAlive());
     },
   }),
 ];

@@ -3,6 +3,7 @@ import { described, optional } from "../../kinds/keys.ts";
 import { Book } from "../../plan/book.ts";
 import { pipelineOf } from "../../project/load.ts";
 import { describeFault, type Pipeline, type Project } from "../../project/model.ts";
+import { listAlerts } from "../../report/alerts.ts";
 import { graphOf } from "../../report/graph.ts";
 import { health } from "../../report/health.ts";
 import { logs } from "../../report/logs.ts";
@@ -29,6 +30,22 @@ export const READ_ROUTES: Route[] = [
     input: { pipeline: optional(v.string(), "Only this pipeline.") },
     reply: v.array(shapes.healthRow),
     handle: ({ engine, input }) => health(engine, input),
+  }),
+  route({
+    method: "GET",
+    path: "/api/alerts",
+    id: "listAlerts",
+    summary: "The newest alerts, newest first.",
+    access: "read",
+    input: {
+      limit: shapes.limit,
+      pipeline: optional(v.string(), "Only this pipeline's."),
+      open: optional(v.picklist(["true", "false"], "must be true or false"), "Only the problems that still stand."),
+    },
+    reply: v.object({ alerts: v.array(shapes.alert) }),
+    handle: async ({ engine, input: { limit, pipeline, open } }) => ({
+      alerts: await listAlerts(engine, { limit: Number(limit), pipeline, open: open === "true" }),
+    }),
   }),
   route({
     method: "GET",

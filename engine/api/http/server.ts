@@ -27,9 +27,9 @@ function refusal(address: string, error: unknown): UserError {
 }
 
 /** Serves the API and the status page on HOST:PORT. Port 0 is any free one. */
-export function serveHttp(engine: Engine, address: string): HttpServer {
+export async function serveHttp(engine: Engine, address: string): Promise<HttpServer> {
   const { host, port } = parseAddress(address);
-  const app = createApp(engine, operatorToken(engine.project));
+  const app = createApp(engine, await operatorToken(engine.project));
   let server: Deno.HttpServer<Deno.NetAddr>;
   try {
     server = Deno.serve({ hostname: host.replace(/^\[|\]$/g, ""), port, onListen() {} }, app.fetch);

@@ -21,7 +21,6 @@ export const limit = v.optional(
   "30",
 );
 
-/** The error codes are also in docs/http.md. */
 export const error = v.object({ error: v.object({ code: v.picklist(CODES), message: text }) });
 
 const interval = {
@@ -72,9 +71,11 @@ export const why = v.object({
 
 const timetable = { pipeline: text, schedule: maybeText, timezone: text, interval: text };
 
+export const PIPELINE_STATES = ["broken", "failed", "late", "paused", "running", "waiting", "ok", "new"] as const;
+
 export const pipelineStatus = v.object({
   ...timetable,
-  state: v.picklist(["broken", "failed", "late", "paused", "running", "waiting", "ok", "new"]),
+  state: v.picklist(PIPELINE_STATES),
   paused: v.boolean(),
   next_fire: maybeText,
   last_run: v.nullable(run),
@@ -105,6 +106,19 @@ export const healthRow = v.object({
   avg_s: maybeNumber,
   avg_s_7d: maybeNumber,
   max_attempts: v.number(),
+});
+
+export const alert = v.object({
+  id: text,
+  kind: text,
+  pipeline: maybeText,
+  task: maybeText,
+  date: maybeText,
+  label: maybeText,
+  message: text,
+  created_at: text,
+  resolved_at: described(maybeText, "Null while the problem stands."),
+  delivered_at: described(maybeText, "Null until every channel has taken it."),
 });
 
 export const accepted = v.object({

@@ -1,30 +1,25 @@
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { ifExists, UserError } from "../../base/errors.ts";
 import { addSecret } from "../../base/secrets.ts";
 import { sha256 } from "../../base/text.ts";
+import { writeAtomically } from "../../io/atomic.ts";
 import type { Project } from "../../project/model.ts";
 
 export const TOKEN_FILE = "data/token";
 
-function storedToken(dir: string): string {
+async function storedToken(dir: string): Promise<string> {
   const path = join(dir, TOKEN_FILE);
-  // A power cut can leave the file empty.
   const found = ifExists(() => Deno.readTextFileSync(path).trim());
   if (found) return found;
   const token = crypto.getRandomValues(new Uint8Array(32)).toHex();
-  Deno.mkdirSync(dirname(path), { recursive: true });
-  // The mode applies only to a new file.
-  ifExists(() => Deno.removeSync(path));
-  using file = Deno.openSync(path, { write: true, createNew: true, mode: 0o600 });
-  file.writeSync(new TextEncoder().encode(`${token}\n`));
-  file.syncSync();
+  await writeAtomically(path, `${token}\n`, { mode: 0o600 });
   return token;
 }
 
 /** The operator's token: CANTEEN_TOKEN, or else the one in data/token, which is made if need be. */
-export function operatorToken({ dir, settings }: Project): string {
+export async function operatorToken({ dir, settings }: Project): Promise<string> {
   const given = settings.env.CANTEEN_TOKEN?.trim();
-  const token = given || storedToken(dir);
+  const token = given || await storedToken(dir);
   if (!/^[ -~]+$/.test(token)) {
     throw new UserError(`${given ? "CANTEEN_TOKEN" : TOKEN_FILE} must be one line of ASCII, to fit in an HTTP header.`);
   }

@@ -1,0 +1,109 @@
+import { mask } from "../../base/secrets.ts";
+import { VERSION } from "../../base/version.ts";
+import type { Engine } from "../../owner/engine.ts";
+import { look } from "../../report/runs.ts";
+import type { Status } from "../../report/status.ts";
+import { PIPELINE_STATES } from "./shapes.ts";
+
+export const METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8";
+
+/** One with no value is left out. */
+type Sample = [labels: Record<string, string>, value: number | boolean | null];
+
+function family(name: string, help: string, samples: Sample[]): string {
+  const quoted = (text: string) => mask(text).replace(/[\\"]/g, "\\$&").replaceAll("\n", "\\n");
+  const lines = samples.filter(([, value]) => value !== null).map(([labels, value]) => {
+    const pairs = Object.entries(labels).map(([label, text]) => `${label}="${quoted(text)}"`).join(",");
+    return `${name}${pairs && `{${pairs}}`} ${Number(value)}\n`;
+  });
+  return `# HELP ${name} ${help}\n# TYPE ${name} ${name.endsWith("_total") ? "counter" : "gauge"}\n${lines.join("")}`;
+}
+
+interface TaskTotals {
+  pipeline: string;
+  task: string;
+  success: number;
+  failed: number;
+  skipped: number;
+  seconds: number;
+  last_at: number | null;
+  last_seconds: number | null;
+  last_rows: number | null;
+}
+
+/** Counted from the ledger, so the counters outlast a restart. A mark is not an attempt. */
+const TASK_TOTALS = `
+  select dag as pipeline, task,
+         count(*) filter (status = 'success') as success,
+         count(*) filter (status = 'failed') as failed,
+         count(*) filter (status = 'skipped') as skipped,
+         coalesce(sum(duration_s), 0) as seconds,
+         arg_max_null(epoch(finished_at), id) filter (status = 'success') as last_at,
+         arg_max_null(duration_s, id) filter (status = 'success') as last_seconds,
+         arg_max_null("rows", id) filter (status = 'success') as last_rows
+  from task_runs where not marked group by dag, task order by dag, task`;
+
+async function ledgerFamilies(engine: Engine, { pipelines }: Status): Promise<string[]> {
+  const { totals, alerts } = await look(engine, async (db) => ({
+    totals: await db.rows<TaskTotals>(TASK_TOTALS),
+    alerts: await db.rows<{ open: number; undelivered: number }>(
+      `select count(distinct incident) filter (resolved_at is null) as open,
+              count(*) filter (delivered_at is null) as undelivered from alerts`,
+    ),
+  }));
+  const tasks = totals.filter(({ pipeline, task }) => engine.project.pipelines.get(pipeline)?.tasks.has(task));
+  const perPipeline = (value: (pipeline: Status["pipelines"][number]) => Sample[1]) =>
+    pipelines.map((one): Sample => [{ pipeline: one.pipeline }, value(one)]);
+  const perTask = (column: Exclude<keyof TaskTotals, "pipeline" | "task">, labels = {}) =>
+    tasks.map((row): Sample => [{ pipeline: row.pipeline, task: row.task, ...labels }, row[column]]);
+  return [
+    family(
+      "canteen_pipeline_state",
+      "1 for the state that a pipeline is in.",
+      pipelines.flatMap(({ pipeline, state }) =>
+        PIPELINE_STATES.map((name): Sample => [{ pipeline, state: name }, name === state])
+      ),
+    ),
+    family("canteen_pipeline_paused", "Whether it is paused.", perPipeline(({ paused }) => paused)),
+    family(
+      "canteen_pipeline_failed_runs",
+      "Recent runs that stand failed.",
+      perPipeline(({ failed }) => failed.length),
+    ),
+    family("canteen_pipeline_late_runs", "Runs that are past their deadline.", perPipeline(({ late }) => late.length)),
+    family(
+      "canteen_pipeline_next_fire_timestamp_seconds",
+      "When its schedule next fires.",
+      perPipeline(({ next_fire }) => next_fire === null ? null : Date.parse(next_fire) / 1000),
+    ),
+    family(
+      "canteen_task_attempts_total",
+      "Attempts that have ended, and skips.",
+      (["success", "failed", "skipped"] as const).flatMap((status) => perTask(status, { status })),
+    ),
+    family("canteen_task_duration_seconds_total", "Time spent in attempts.", perTask("seconds")),
+    family("canteen_task_last_success_timestamp_seconds", "When its last success ended.", perTask("last_at")),
+    family("canteen_task_last_success_duration_seconds", "How long its last success took.", perTask("last_seconds")),
+    family("canteen_task_last_success_rows", "The rows of its last success.", perTask("last_rows")),
+    family("canteen_alerts_open", "Incidents that are not resolved.", [[{}, alerts[0]!.open]]),
+    family("canteen_alerts_undelivered", "Alerts that wait for a channel.", [[{}, alerts[0]!.undelivered]]),
+  ];
+}
+
+/** Prometheus's text format. While the database cannot be read, it has only what the process knows. */
+export async function metrics(engine: Engine, status: Status, readable: boolean, alive: boolean): Promise<string> {
+  const held = (cause: string) => engine.holds.has(cause) || (cause === "database" && !readable);
+  return [
+    family("canteen_build_info", "The version of canteen.", [[{ version: VERSION }, 1]]),
+    family("canteen_ok", "Whether /status is ok.", [[{}, status.ok]]),
+    family("canteen_scheduler_alive", "Whether /healthz is ok.", [[{}, alive]]),
+    family(
+      "canteen_held",
+      "Whether work is held for a cause.",
+      ["clock", "database", "disk"].map((cause) => [{ cause }, held(cause)]),
+    ),
+    family("canteen_attempts_running", "Attempts and sensors at work.", [[{}, engine.flights.all.length]]),
+    family("process_resident_memory_bytes", "Resident memory.", [[{}, Deno.memoryUsage().rss]]),
+    ...readable ? await ledgerFamilies(engine, status) : [],
+  ].join("");
+}

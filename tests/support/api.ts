@@ -1,0 +1,37 @@
+import { createApp } from "../../engine/api/http/app.ts";
+import { TOKEN } from "./serve.ts";
+import type { Site } from "./site.ts";
+
+export interface Ask {
+  method?: string;
+  /** Anything but text is sent as JSON. */
+  body?: unknown;
+  token?: string;
+  headers?: Record<string, string>;
+  /** The address that it seems to come from. */
+  from?: string;
+}
+
+/** The HTTP app of a site that is being served, called in process. */
+export async function apiOf(site: Site) {
+  const app = createApp(await site.serve(), TOKEN);
+  const ask = async (path: string, { method = "GET", body, token, headers, from = "127.0.0.1" }: Ask = {}) => {
+    const response = await app.request(path, {
+      method,
+      headers: { ...token !== undefined && { Authorization: `Bearer ${token}` }, ...headers },
+      body: body === undefined || typeof body === "string" ? body : JSON.stringify(body),
+    }, { remoteAddr: { transport: "tcp", hostname: from, port: 40000 } });
+    const text = await response.text();
+    const isJson = text && response.headers.get("Content-Type")?.startsWith("application/json");
+    return { status: response.status, headers: response.headers, text, body: isJson ? JSON.parse(text) : undefined };
+  };
+  return {
+    ask,
+    /** A POST with the operator's token unless another is given. It waits for the work that it starts. */
+    async post(path: string, body?: unknown, rest: Ask = {}) {
+      const reply = await ask(path, { method: "POST", body, token: TOKEN, ...rest });
+      await site.rest();
+      return reply;
+    },
+  };
+}
