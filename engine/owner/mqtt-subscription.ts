@@ -44,7 +44,9 @@ export class MqttSubscription {
       }
       if (connection.subscribed) {
         if (session.downSince !== undefined) engine.log("info", `${pipeline} hears its MQTT broker again.`);
-        if (session.topic !== topic || session.downSince !== undefined) await this.#save({ topic, downSince: undefined });
+        if (session.topic !== topic || session.downSince !== undefined) {
+          await this.#save({ topic, downSince: undefined });
+        }
         this.#retryMs = FIRST_RETRY_MS;
         this.#alert(undefined);
       }
@@ -81,7 +83,9 @@ export class MqttSubscription {
       log("warn", `${problem} canteen keeps trying.`);
       await this.#save({ downSince: clock.now() });
     } else if (clock.now() - downSince >= OUTAGE_MS) {
-      this.#alert(`${problem}\nNo message starts a run until it does. Check the broker, and triggers.mqtt of the pipeline.`);
+      this.#alert(
+        `${problem}\nNo message starts a run until it does. Check the broker, and triggers.mqtt of the pipeline.`,
+      );
     }
   }
 

@@ -17,7 +17,15 @@ const BODIES: Record<string, object> = { backfill: { from: DATE, to: DATE }, mar
 const pathOf = (path: string) => path.replace(":name", "p").replace(":date", DATE);
 const READS = [
   ...ROUTES.filter(({ method, path }) => method === "GET" && path !== "/healthz").map(({ path }) => pathOf(path)),
-  ...["/", "/health", "/pipelines/p", "/api/pipelines/unknown", "/unknown", "/assets/../status", "/assets/..%2fstatus/../../"],
+  ...[
+    "/",
+    "/health",
+    "/pipelines/p",
+    "/api/pipelines/unknown",
+    "/unknown",
+    "/assets/../status",
+    "/assets/..%2fstatus/../../",
+  ],
 ];
 const CHANGES = ROUTES.filter(({ method }) => method === "POST")
   .map(({ id, path }) => ({ id, path: pathOf(path), body: BODIES[id] ?? {} }));
@@ -26,7 +34,9 @@ const NOT_LOCAL: Ask[] = [
   { from: "192.0.2.7" },
   { from: "::ffff:192.0.2.7" },
   { from: "192.0.2.7", headers: { "X-Forwarded-For": "127.0.0.1" } },
-  ...["127.0.0.2:8787", "canteen.example", "localhost.example", "127.0.0.1.example"].map((Host) => ({ headers: { Host } })),
+  ...["127.0.0.2:8787", "canteen.example", "localhost.example", "127.0.0.1.example"].map((Host) => ({
+    headers: { Host },
+  })),
   ...["Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP", "Via", "CF-Connecting-IP"]
     .map((name) => ({ headers: { [name]: "127.0.0.1" } })),
 ];
@@ -65,7 +75,9 @@ Deno.test("nothing but /healthz is read from another address, under a foreign Ho
     equal((await api.ask("/healthz", how)).body, { ok: true });
     equal((await api.ask("/status", { ...how, token: TOKEN })).status, 200);
   }
-  for (const [from, Host] of [["127.0.0.1", "127.0.0.1:8787"], ["::1", "[::1]:8787"], ["::ffff:127.0.0.1", "localhost"]]) {
+  for (
+    const [from, Host] of [["127.0.0.1", "127.0.0.1:8787"], ["::1", "[::1]:8787"], ["::ffff:127.0.0.1", "localhost"]]
+  ) {
     equal((await api.ask("/status", { from, headers: { Host: Host! } })).status, 200, Host);
   }
 });
@@ -145,7 +157,16 @@ Deno.test("a browser signs in for a cookie that is not the token, cannot be alte
 Deno.test("signing in leads only to a path on this server", async () => {
   await using site = new Site(PROJECT);
   const api = await apiOf(site);
-  for (const next of ["https://other.example", "//other.example", "/\\other.example", "/\t/other.example", "/a\r\nb: c", ""]) {
+  for (
+    const next of [
+      "https://other.example",
+      "//other.example",
+      "/\\other.example",
+      "/\t/other.example",
+      "/a\r\nb: c",
+      "",
+    ]
+  ) {
     equal((await signIn(api, { token: TOKEN, next })).headers.get("Location"), "/", JSON.stringify(next));
   }
 });

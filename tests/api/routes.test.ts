@@ -23,7 +23,10 @@ Deno.test("the same webhook twice gives one run, with or without a key, and over
   let api = await apiOf(site);
   const keyed = { token: HOOK, headers: { "Idempotency-Key": "k1" } };
   const send = () =>
-    Promise.all([api.post(RUNS, { date: "2026-10-15" }, { token: HOOK }), api.post(RUNS, { date: "2026-10-16" }, keyed)]);
+    Promise.all([
+      api.post(RUNS, { date: "2026-10-15" }, { token: HOOK }),
+      api.post(RUNS, { date: "2026-10-16" }, keyed),
+    ]);
   const replies = (await Promise.all([send(), send()])).flat();
   equal(replies.map(({ status }) => status), [202, 202, 202, 202]);
   equal(replies.filter(({ body }) => body.repeated).length, 1);
@@ -171,7 +174,8 @@ Deno.test("while the clock is wrong, a sender is told to try again", async () =>
 Deno.test("no reply holds a secret", async () => {
   const secret = 'pass"word/of the api test';
   await using site = new Site({
-    "tasks/p.yaml": `description: 'Uses ${secret}'\nparams: { key: "\${KEY}" }\ntriggers: { webhook: { token: ${HOOK} } }`,
+    "tasks/p.yaml":
+      `description: 'Uses ${secret}'\nparams: { key: "\${KEY}" }\ntriggers: { webhook: { token: ${HOOK} } }`,
     "sql/p/a.sql": "select error($key) as n",
   }, { env: { KEY: secret } });
   const api = await apiOf(site);
