@@ -36,6 +36,8 @@ export interface Definition {
   services: Services;
   /** The pipeline's declared parameters. */
   params: Params;
+  /** The tasks that its `after` names. */
+  after: string[];
   /** The task's SQL file, exactly as written. */
   file?: { path: string; text: string };
   /** Reports a fault at a key, or with "file" at an offset in the SQL file. The message follows "task NAME ". */
@@ -131,6 +133,8 @@ export type Job =
     quick?: boolean;
     /** What `logs` shows as its SQL, when that is not its SQL file. */
     shown?: string;
+    /** Tasks of its pipeline that it waits for without being told to. `link` may add to them. */
+    follows?: string[];
     /** Called once the pipeline's tasks are all defined and their SQL is analysed. */
     link?(jobs: Map<string, Job>): void;
   }

@@ -95,7 +95,9 @@ export class Agenda {
     for (const run of this.#runs) {
       // Whoever asks for a run by hand after an edit means the edited one.
       const outdated = own && own.pipeline !== run.pipeline && own.pipeline.name === run.pipeline.name;
-      if (outdated && isByHand(request) && overlaps(request, run.interval)) [run.pipeline, run.book] = [own.pipeline, undefined];
+      if (outdated && isByHand(request) && overlaps(request, run.interval)) {
+        [run.pipeline, run.book] = [own.pipeline, undefined];
+      }
       this.#refill(run);
     }
   }
@@ -279,8 +281,6 @@ export class Agenda {
   #close(run: Run, book: Book): void {
     const { pipeline, interval } = run;
     this.#runs.splice(this.#runs.indexOf(run), 1);
-      return;
-    }
     if (run.todo.size) return;
     const parked = book.parked.get(interval.start);
     const complete = pipeline.tasks.values().every((task) => book.cell(task, interval));

@@ -47,6 +47,15 @@ function readFiles(dir: string, name: string, files: PipelineFiles, settings: Se
   return { draft, tasks };
 }
 
+/** A file that one pipeline has archived must still be found by another that reads the same path. */
+function shareArchives(tasks: Task[]): void {
+  const sources = tasks.flatMap(({ job }) => job.files?.source ?? []);
+  for (const same of Map.groupBy(sources, ({ pattern }) => pattern.text).values()) {
+    const all = new Set(same.flatMap(({ archives }) => archives));
+    for (const { archives } of same) archives.splice(0, Infinity, ...all);
+  }
+}
+
 /** Comments and layout are left out, so that tidying a file makes nothing stale. */
 function codeOf({ task, shaping, pieces }: TaskDraft): Promise<string> {
   const texts = [task.sql ?? "", ...pieces.map(({ sql }) => sql.text)];
@@ -81,6 +90,9 @@ export async function loadProject(
     const jobs = new Map([...tasks].map(([name, task]) => [name, task.job]));
     for (const job of jobs.values()) job.link?.(jobs);
   }
+
+  for (const { task, after } of drafts.values()) after.push(...task.job.follows ?? []);
+  shareArchives([...drafts.keys()]);
 
   const tables = collectTables([...drafts.values()]);
   for (const draft of drafts.values()) addDependencies(draft, tables, pipelines);

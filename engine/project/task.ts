@@ -114,6 +114,9 @@ export function readTask(
     grid: pipeline.grid,
     services: settings,
     params: pipeline.params,
+    get after() {
+      return listOf(config.after);
+    },
     get file() {
       fileUsed = true;
       return file;
