@@ -1,11 +1,62 @@
-import { UserError } from "../base/errors.ts";
-import { kind } from "./kind.ts";
+import { resolve } from "node:path";
+import { Mutex } from "../base/mutex.ts";
+import type { Archive } from "./archive/run.ts";
+import { described, optional, text, wholeNumber } from "./keys.ts";
+import { type Job, kind } from "./kind.ts";
 
+const FOLDERS = new WeakMap<Job, string>();
+
+/** The folders of a pipeline's archive tasks. */
+export function archivesOf(jobs: Map<string, Job>): string[] {
+  return [...jobs.values()].flatMap((job) => FOLDERS.get(job) ?? []);
+}
+
+/** Moves the dated files that a run loaded out of their landing place. */
 export const archive = kind({
   name: "archive",
   key: "archive",
-  keys: {},
-  define() {
-    throw new UserError("this kind of task is not built yet.");
+  keys: {
+    archive: described(text, "The folder to which the dated files that this run loaded are moved."),
+    keep_days: optional(wholeNumber(0), "Delete archived files more than this many days older than the run."),
+  },
+  neutral: ["keep_days"],
+  define(config, definition) {
+    const { dir, pipeline, grid, after } = definition;
+    const fault = (message: string) => definition.fault(["archive"], message);
+    const template = definition.template(config.archive, ["archive"]);
+    if (template.dated) fault("needs a folder without placeholders. Files keep their dated names inside it.");
+    const folder = resolve(dir, template.render(grid.at(0)));
+    const archive: Archive = { pipeline, folder, keepDays: config.keep_days, loads: new Map() };
+    const follows: string[] = [];
+    // Runs side by side would expire the same files, and may share one.
+    const turns = new Mutex();
+
+    const job: Job = {
+      final: true,
+      dated: true,
+      follows,
+      link(jobs) {
+        const alone = archivesOf(jobs).length === 1;
+        for (const [name, { files }] of jobs) {
+          if (!files?.source.pattern.dated || !(alone || after.includes(name))) continue;
+          const { source } = files;
+          if (resolve(dir, source.pattern.render(grid.at(0))).startsWith(`${folder}/`)) {
+            fault(`archives in the folder that ${name} loads from. Choose another, such as data/archive.`);
+          }
+          source.archives.push(folder);
+          archive.loads.set(name, source);
+          follows.push(name);
+        }
+        if (!alone && !follows.length) {
+          fault("is one of several archives, so its after must name the dated loads whose files it takes.");
+        }
+      },
+      async run(context) {
+        const { runArchive } = await import("./archive/run.ts");
+        return await turns.run(() => runArchive(archive, context));
+      },
+    };
+    FOLDERS.set(job, folder);
+    return job;
   },
 });

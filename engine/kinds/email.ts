@@ -1,11 +1,61 @@
-import { UserError } from "../base/errors.ts";
+import { normalize } from "node:path";
+import * as v from "valibot";
+import type { Letter } from "./email/send.ts";
+import { EXPORTS } from "./export.ts";
+import { described, listOf, names, optional, text } from "./keys.ts";
 import { kind } from "./kind.ts";
 
+/** Mails a query's rows as a table or, with no SQL file, only its own text. */
 export const email = kind({
   name: "email",
   key: "email",
-  keys: {},
-  define() {
-    throw new UserError("this kind of task is not built yet.");
+  keys: {
+    email: described(
+      v.strictObject({
+        to: described(names, "One address, or a list of them."),
+        subject: optional(text, "It may use {ds} and its kin, and any {column} that is the same in every row."),
+        body: optional(v.string(), "Text above the table, with the same placeholders as the subject."),
+        attach: optional(names, "Files to attach, such as what an export wrote."),
+      }),
+      "Mails the task's query as a table, once for each interval.",
+    ),
+  },
+  define({ email: config }, definition) {
+    const { pipeline, name, grid } = definition;
+    const sql = definition.file && definition.query();
+    const template = (text: string, key: string) =>
+      definition.template(text, ["email", key], { unknown: sql ? "column" : "refuse" });
+    const title = `${pipeline} ${name} ${grid.subDaily ? "{interval_start}" : "{ds}"}`;
+    const letter: Letter = {
+      to: listOf(config.to).map((to) => template(to, "to")),
+      subject: template(config.subject ?? title, "subject"),
+      body: template(config.body ?? "", "body"),
+      attach: listOf(config.attach).map((path) => ({ path: definition.template(path, ["email", "attach"]) })),
+      sql,
+    };
+    for (const to of listOf(config.to).filter((to) => !/[@{]/.test(to))) {
+      definition.fault(["email", "to"], `is to "${to}", which is not a mail address.`);
+    }
+    const follows: string[] = [];
+    return {
+      final: true,
+      dated: true,
+      follows,
+      link(jobs) {
+        for (const attachment of letter.attach) {
+          for (const [task, job] of jobs) {
+            const output = EXPORTS.get(job);
+            if (!output || normalize(output.path.text) !== normalize(attachment.path.text)) continue;
+            output.attached = true;
+            follows.push(attachment.writer = task);
+          }
+        }
+      },
+      async run(context) {
+        if (!context.notify) return { note: "not sent: a backfill without --notify, or an old interval" };
+        const { sendLetter } = await import("./email/send.ts");
+        return await sendLetter(letter, definition, context);
+      },
+    };
   },
 });

@@ -1,11 +1,140 @@
-import { UserError } from "../base/errors.ts";
-import { kind } from "./kind.ts";
+import { resolve } from "node:path";
+import * as v from "valibot";
+import { ifExists, messageOf, TaskError } from "../base/errors.ts";
+import { count, sha256 } from "../base/text.ts";
+import { replaceFile } from "../io/atomic.ts";
+import { shownPath } from "../io/file-source.ts";
+import { type CopyFormat, type CopyOptions, copyTo, withRows } from "../store/copy.ts";
+import { fingerprint } from "../store/fingerprint.ts";
+import { attemptsWithin } from "../store/ledger.ts";
+import { identifier } from "../store/quote.ts";
+import type { Session } from "../store/session.ts";
+import type { Grid } from "../time/grid.ts";
+import type { Template } from "../time/template.ts";
+import { described, optional, text } from "./keys.ts";
+import { type Context, type Definition, type Job, kind, type Sql } from "./kind.ts";
 
+const EXTENSION = /\.(?:(parquet)|(csv|tsv|json|jsonl|ndjson)(\.gz)?)$/i;
+/** Any instant will do that is followed by two more months of its year, or two more weeks of its month. */
+const SAMPLE_INSTANT = Date.UTC(2026, 1, 10, 12);
+
+/** What each export writes, for the mails that attach it. One that is attached records a digest of its rows. */
+export const EXPORTS = new WeakMap<Job, { path: Template; attached: boolean }>();
+
+function formatOf(path: string): CopyOptions | undefined {
+  const [found, parquet, other, gzip] = EXTENSION.exec(path) ?? [];
+  if (!found) return undefined;
+  return { format: (parquet ?? other!).toLowerCase().replace("ndjson", "jsonl") as CopyFormat, gzip: !!gzip };
+}
+
+/** Whether intervals share a file, as the days of a month do in `{year}-{month}.csv`. */
+function isShared(path: Template, grid: Grid): boolean {
+  const first = grid.at(SAMPLE_INSTANT);
+  const second = grid.at(first.end);
+  return path.dated && new Set([first, second, grid.at(second.end)].map((interval) => path.render(interval))).size < 3;
+}
+
+/** With no SQL file, the query is this interval's rows of the one table that the tasks in `after` write. */
+function queryFromAfter(sql: Sql, definition: Definition, jobs: Map<string, Job>): void {
+  const [target, rival] = definition.after.flatMap((name) => jobs.get(name)?.writes ?? []);
+  if (!target || rival) {
+    const file = `sql/${definition.pipeline}/${definition.name}.sql`;
+    return definition.fault([], `needs a query in ${file}, or after with the one task whose table it exports.`);
+  }
+  const run = target.write === "partition";
+  sql.text = `from ${run ? "run" : "main"}.${identifier(target.table)}`;
+  sql.analysis = { ...sql.analysis, reads: [{ table: target.table.toLowerCase(), run, pinned: [] }] };
+}
+
+/** Whether a later interval has written the file that this one shares with it. */
+async function isOvertaken({ read, interval, grid }: Context, definition: Definition, path: Template) {
+  const later = await read((db) =>
+    attemptsWithin(db, definition.pipeline, { start: interval.end, end: Date.UTC(9999, 0) })
+      .where("task", "=", definition.name).where("status", "=", "success").select("interval_start")
+      .orderBy("interval_start").limit(1).executeTakeFirst()
+  );
+  return !!later && path.render(grid.at(later.interval_start)) === path.render(interval);
+}
+
+/** Replaces the file. Trouble with the file itself, such as a mount that is away, may pass; trouble with the query will not. */
+async function publish<T>(context: Context, path: string, write: (db: Session, to: string) => Promise<T>): Promise<T> {
+  let temporary = path;
+  try {
+    return await replaceFile(path, async (to) => {
+      const written = await context.read((db) => write(db, temporary = to));
+      context.signal.throwIfAborted();
+      const mode = ifExists(() => Deno.statSync(path))?.mode;
+      if (mode && mode !== Deno.statSync(to).mode) await Deno.chmod(to, mode & 0o777);
+      return written;
+    });
+  } catch (error) {
+    const message = messageOf(error);
+    if (error instanceof TaskError || !(message.includes(temporary) || /\(os error \d+\)/.test(message))) throw error;
+    const full = /No space left|quota exceeded/.test(message);
+    const shown = shownPath(context.dir, path);
+    throw new TaskError(full ? "disk" : "file", `Cannot write ${shown}: ${message}`, { retryable: true });
+  }
+}
+
+/** Writes a query's rows to a file. */
 export const exportKind = kind({
   name: "export",
   key: "export",
-  keys: {},
-  define() {
-    throw new UserError("this kind of task is not built yet.");
+  keys: {
+    export: described(text, "The file to write: .parquet, .csv, .tsv, .json or .jsonl, the last four also with .gz."),
+    formulas: optional(
+      v.picklist(["escape", "keep"]),
+      "What becomes of CSV text that a spreadsheet would run as a formula. Default: escape.",
+    ),
+  },
+  define(config, definition) {
+    const { dir, grid } = definition;
+    const path = definition.template(config.export, ["export"]);
+    const sample = path.render(grid.at(SAMPLE_INSTANT));
+    const options = { ...formatOf(sample)!, keepFormulas: config.formulas === "keep" };
+    if (/^\w+:\/\//.test(sample)) {
+      definition.fault(["export"], "can export only to a file. Upload that with a command.");
+    } else if (!options.format) {
+      definition.fault(["export"], "needs a path that ends in .parquet, .csv, .tsv, .json or .jsonl.");
+    }
+    const sql = definition.file ? definition.query() : definition.sql("select 1", ["export"], "query");
+    const shared = isShared(path, grid);
+    const output = { path, attached: false };
+
+    const job: Job = {
+      current: !path.dated,
+      dated: path.dated,
+      onePartition: path.dated,
+      // Intervals that share a file take turns, or the older could finish last.
+      touches: shared ? [sample.toLowerCase()] : [],
+      link(jobs) {
+        if (!definition.file) queryFromAfter(sql, definition, jobs);
+        const { reads } = sql.analysis;
+        if (shared && reads.length && reads.every(({ run }) => run)) {
+          definition.fault(
+            ["export"],
+            `writes one ${grid.unit}'s rows to a path that several share, so each would erase the last. ` +
+              `Add ${grid.subDaily ? "{interval_start}" : "{ds}"} to the path.`,
+          );
+        }
+      },
+      async run(context) {
+        const file = resolve(dir, path.render(context.interval));
+        const shown = shownPath(dir, file);
+        if (shared && ifExists(() => Deno.statSync(file)) && await isOvertaken(context, definition, path)) {
+          return { note: `nothing written: ${shown} is from a later interval` };
+        }
+        const { rows, digest } = await publish(context, file, async (db, to) => {
+          if (!output.attached) return { rows: await copyTo(db, sql.text, context.values, to, options), digest: "" };
+          return await withRows(db, sql.text, context.values, async (table) => ({
+            rows: await copyTo(db, `from ${table}`, [], to, options),
+            digest: await sha256(await fingerprint(db, table)),
+          }));
+        });
+        return { note: `${count(rows, "row")} to ${shown}`, rows, digest };
+      },
+    };
+    EXPORTS.set(job, output);
+    return job;
   },
 });

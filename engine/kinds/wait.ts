@@ -1,11 +1,146 @@
-import { UserError } from "../base/errors.ts";
-import { kind } from "./kind.ts";
+import * as v from "valibot";
+import { messageOf, TaskError } from "../base/errors.ts";
+import { count, duration } from "../base/text.ts";
+import { FileSource, shownPath } from "../io/file-source.ts";
+import { HttpError, request } from "../io/http.ts";
+import { Settling } from "../io/settle.ts";
+import { bracket } from "../store/quote.ts";
+import { plain } from "../store/values.ts";
+import { archivesOf } from "./archive.ts";
+import { described, optional, seconds, text } from "./keys.ts";
+import { type Context, kind, type Poll, type Sql } from "./kind.ts";
 
+const positiveSeconds = v.pipe(seconds, v.gtValue(0, "must be above 0"));
+const pace = {
+  poll_s: optional(positiveSeconds, "The time between looks. Default: 60."),
+  settle_s: optional(seconds, "How long a file must have stopped changing. Default: 2."),
+};
+const SUBJECTS = ["file", "sql", "url"] as const;
+
+/** What a query says of a table, or of a file, that is yet to be made. */
+const NOT_THERE_YET = /^Catalog Error: (Table|Schema) with name .* does not exist|^IO Error: No files found.*/;
+/** Not found, conflict, locked and too early. Any other 4xx will not pass by waiting. */
+const NOT_YET_STATUSES = [404, 409, 423, 425];
+/** A server that has stopped answering must not use up the whole wait in one look. */
+const URL_LOOK_MS = 20_000;
+
+function fileSensor(source: FileSource, settleMs: number, againMs: number, { clock, dir, interval }: Context) {
+  const settling = new Settling(clock, settleMs);
+  const name = source.pattern.render(interval);
+  const look = (): Poll => {
+    const files = source.list(interval);
+    if (!files.length) return { waiting: name, againMs };
+    const remaining = settling.remainingMs(files);
+    if (remaining) return { waiting: `${name} to stop changing`, againMs: remaining };
+    return { ready: `found ${files[1] ? count(files.length, "file") : shownPath(dir, files[0]!.name)}` };
+  };
+  return () => Promise.try(look);
+}
+
+async function lookAtQuery(sql: Sql, againMs: number, { read, values, signal }: Context): Promise<Poll> {
+  const waiting = "its query to be true";
+  let value;
+  try {
+    value = await read(async (db) => {
+      const results = await db.script(`from ${bracket(sql.text)} limit 1`, values);
+      return plain((await results.at(-1)!.getRows())[0]?.[0] ?? null);
+    });
+  } catch (error) {
+    const passing = error instanceof TaskError && error.retryable && !signal.aborted;
+    const reason = passing ? error.message : NOT_THERE_YET.exec(messageOf(error))?.[0];
+    if (!reason) throw error;
+    return { waiting: `${waiting} (${reason})`, againMs };
+  }
+  if (typeof value === "string") {
+    throw new TaskError("sql", "The first value of a sensor's query must be a boolean or a number, such as count(*).");
+  }
+  return value ? { ready: `its query gave ${value}` } : { waiting, againMs };
+}
+
+async function lookAtUrl(
+  url: string,
+  headers: Record<string, string>,
+  againMs: number,
+  context: Context,
+): Promise<Poll> {
+  const { clock } = context;
+  const tooSlow = new AbortController();
+  const silence = new TaskError("connection", `no answer in ${duration(URL_LOOK_MS / 1000)}`, { retryable: true });
+  const disarm = clock.after(URL_LOOK_MS, () => tooSlow.abort(silence));
+  try {
+    const response = await request(url, { headers, clock, signal: AbortSignal.any([context.signal, tooSlow.signal]) });
+    await response.body?.cancel();
+    return { ready: `${url} answered ${response.status}` };
+  } catch (error) {
+    if (context.signal.aborted || !(error instanceof TaskError)) throw error;
+    const status = error instanceof HttpError ? error.status : undefined;
+    if (!error.retryable && !NOT_YET_STATUSES.includes(status!)) throw error;
+    const reason = status ? `it answered ${status}` : error.message;
+    return { waiting: `${url} (${reason})`, againMs: Math.max(againMs, error.retryAfterMs ?? 0) };
+  } finally {
+    disarm();
+  }
+}
+
+/** A sensor: it succeeds once a file, a query or a URL is ready. */
 export const wait = kind({
   name: "wait",
   key: "wait",
-  keys: {},
-  define() {
-    throw new UserError("this kind of task is not built yet.");
+  keys: {
+    wait: described(
+      v.strictObject({
+        file: optional(text, "A path or glob, which is ready once a file is there and has stopped changing."),
+        sql: optional(text, "A query, which is ready when its first value is true or non-zero."),
+        url: optional(text, "A URL, which is ready when it answers with success."),
+        headers: optional(v.record(text, text), "Headers for the URL."),
+        timeout_s: optional(positiveSeconds, "How long to wait before failing. Default: 3600."),
+        ...pace,
+      }),
+      "Waits for one of file, sql and url, without holding a worker.",
+    ),
+    ...pace,
+  },
+  neutral: ["poll_s", "settle_s"],
+  define(config, definition) {
+    const { file, sql, url, headers = {}, timeout_s: timeoutS } = config.wait;
+    const againMs = (config.wait.poll_s ?? config.poll_s ?? 60) * 1000;
+    const settleMs = (config.wait.settle_s ?? config.settle_s ?? 2) * 1000;
+    if (SUBJECTS.filter((subject) => config.wait[subject]).length !== 1) {
+      definition.fault(["wait"], "needs exactly one of file, sql and url to wait for.");
+    }
+    if (config.wait.headers && !url) definition.fault(["wait", "headers"], "has headers, which only url uses.");
+
+    if (sql) {
+      const query = definition.sql(sql, ["wait", "sql"], "query");
+      if (/\{(ds|ds_nodash|interval_start|interval_end)\}/.test(sql)) {
+        definition.fault(
+          ["wait", "sql"],
+          "has a placeholder in its SQL. Write $ds or $interval_start, without quotes.",
+        );
+      }
+      return { timeoutS, shown: sql, sense: (context) => () => lookAtQuery(query, againMs, context) };
+    }
+    if (url) {
+      const address = definition.template(url, ["wait", "url"]);
+      if (!/^(https?:\/\/|\$\{)/i.test(url)) definition.fault(["wait", "url"], "needs an http:// or https:// URL.");
+      const fields = Object.entries(headers).map(([name, value]) =>
+        [name, definition.template(value, ["wait", "headers", name], { unknown: "text" })] as const
+      );
+      return {
+        timeoutS,
+        dated: address.dated,
+        sense(context) {
+          const sent = Object.fromEntries(fields.map(([name, value]) => [name, value.render(context.interval)]));
+          return () => lookAtUrl(address.render(context.interval), sent, againMs, context);
+        },
+      };
+    }
+    const source = new FileSource(definition.dir, definition.template(file ?? "", ["wait", "file"]));
+    return {
+      timeoutS,
+      dated: source.pattern.dated,
+      link: (jobs) => void source.archives.push(...archivesOf(jobs)),
+      sense: (context) => fileSensor(source, settleMs, againMs, context),
+    };
   },
 });

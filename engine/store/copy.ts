@@ -51,6 +51,20 @@ function exactInJson({ name, type }: Column): string {
   return `${value} as ${column}`;
 }
 
+/** Parquet has no 128-bit integer, which is what a sum gives, and DuckDB would write it as a double. */
+function exactInParquet({ name, type }: Column): string {
+  return `${identifier(name)}${/^U?HUGEINT$/.test(type) ? "::decimal(38, 0)" : ""} as ${identifier(name)}`;
+}
+
+/** Lends a query's rows as a temporary table, for several looks at one result. It needs an open transaction. */
+export async function withRows<T>(db: Session, query: string, values: Values, use: (table: string) => Promise<T>) {
+  const table = "temp.canteen_rows";
+  await db.script(`create or replace temporary table ${table} as from ${bracket(query)}`, values);
+  const result = await use(table);
+  await db.run(`drop table ${table}`);
+  return result;
+}
+
 /** Has DuckDB write a query's rows to a file, and gives how many there were. */
 export async function copyTo(
   db: Session,
@@ -60,7 +74,13 @@ export async function copyTo(
   options: CopyOptions,
 ): Promise<number> {
   const { format, keepFormulas, gzip } = options;
-  const convert = format.startsWith("json") ? exactInJson : format === "parquet" || keepFormulas ? undefined : inert;
+  const convert = format.startsWith("json")
+    ? exactInJson
+    : format === "parquet"
+    ? exactInParquet
+    : keepFormulas
+    ? undefined
+    : inert;
   let relation = bracket(query);
   const describe = () => db.describe(relation, values);
   const columns = convert && await describe().catch(async (error) => {

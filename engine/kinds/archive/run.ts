@@ -1,0 +1,88 @@
+import { messageOf, TaskError } from "../../base/errors.ts";
+import { mask } from "../../base/secrets.ts";
+import { count } from "../../base/text.ts";
+import { hashFile } from "../../io/file-hash.ts";
+import { type FileSource, type FoundFile, shownPath } from "../../io/file-source.ts";
+import { latestAttempts } from "../../store/ledger.ts";
+import type { Attempt } from "../../store/tables.ts";
+import { DAY_MS } from "../../time/clock.ts";
+import type { Context, InputFile, Outcome } from "../kind.ts";
+import { ArchiveFolder } from "./folder.ts";
+
+/** An archive task's keys, checked. */
+export interface Archive {
+  pipeline: string;
+  /** An absolute path. */
+  folder: string;
+  keepDays?: number;
+  /** Where each of its loads reads from, by the name of the task. */
+  loads: Map<string, FileSource>;
+}
+
+/** Finds the version of a file that an attempt read. */
+function versionsRead(row: Attempt | undefined, dir: string): (file: FoundFile) => InputFile | undefined {
+  const inputs = new Map((JSON.parse(row?.inputs ?? "[]") as InputFile[]).map((input) => [input.name, input]));
+  return (file) => inputs.get(mask(shownPath(dir, file.name)));
+}
+
+/**
+ * Whether a file that several intervals share, such as a day's file for hourly runs, is still in use. Its writer may be
+ * adding to it until the last of them, and an earlier one that read less of it is healed only from the landing place.
+ */
+async function isStillNeeded(archive: Archive, load: string, file: FoundFile, sha256: string, context: Context) {
+  const { grid, interval, dir } = context;
+  const source = archive.loads.get(load)!;
+  const neighbours = [grid.before(interval), grid.at(interval.end)];
+  if (neighbours.every((other) => source.pattern.render(other) !== source.pattern.render(interval))) return false;
+  const span = source.dated(interval.start).find((found) => found.file.name === file.name)?.span;
+  if (!span) return true;
+  const rows = await context.read((db) => latestAttempts(db, archive.pipeline, span, [load]));
+  const last = [...new Map(rows.toSorted((a, b) => a.id - b.id).map((row) => [row.interval_start, row])).values()];
+  return !last.some((row) => row.interval_end >= span.end && !row.partial) ||
+    last.some((row) => row.status !== "success" || (versionsRead(row, dir)(file)?.sha256 ?? sha256) !== sha256);
+}
+
+async function moveFiles(archive: Archive, context: Context) {
+  const { dir, interval, signal } = context;
+  const tally = { archived: 0, changed: 0, needed: 0 };
+  const readers = [...archive.loads].flatMap(([load, source]) =>
+    source.list(interval).filter(({ path, name }) => path === name).map((file) => ({ load, source, file }))
+  );
+  const versions = new Map([...archive.loads.keys()].map((load) => [load, versionsRead(context.successOf(load), dir)]));
+  for (const group of Map.groupBy(readers, ({ file }) => file.name).values()) {
+    signal.throwIfAborted();
+    const { file, source, load } = group[0]!;
+    const read = group.map(({ load }) => versions.get(load)!(file));
+    const sha256 = read[0]?.stamp === file.stamp ? read[0].sha256 : await hashFile(file, signal);
+    if (read.some((version) => version?.sha256 !== sha256)) tally.changed++;
+    else if (await isStillNeeded(archive, load, file, sha256, context)) tally.needed++;
+    else tally[await new ArchiveFolder(archive.folder, source).take(file, sha256, signal) ? "archived" : "changed"]++;
+  }
+  return tally;
+}
+
+/** Age is counted back from the run's interval, so a wrong clock deletes nothing. */
+function expireFiles({ folder, keepDays, loads }: Archive, { grid: { zone }, interval }: Context): number {
+  if (keepDays === undefined) return 0;
+  const limit = zone.instant(zone.wall(interval.start) - keepDays * DAY_MS);
+  return [...loads.values()].reduce((sum, source) => sum + new ArchiveFolder(folder, source).expire(limit), 0);
+}
+
+export async function runArchive(archive: Archive, context: Context): Promise<Outcome> {
+  if (!archive.loads.size) return { note: "nothing to archive: no load has {ds} or its kin in its path" };
+  try {
+    const { archived, changed, needed } = await moveFiles(archive, context);
+    const expired = expireFiles(archive, context);
+    const notes = [
+      `${count(archived, "file")} archived`,
+      changed && `${changed} left that changed after the load`,
+      needed && `${needed} left for other intervals`,
+      expired && `${expired} expired`,
+    ];
+    return { note: notes.filter(Boolean).join(", ") };
+  } catch (error) {
+    if (!/\(os error \d+\)/.test(messageOf(error))) throw error;
+    const folder = shownPath(context.dir, archive.folder);
+    throw new TaskError("file", `Cannot archive in ${folder}: ${messageOf(error)}`, { retryable: true });
+  }
+}

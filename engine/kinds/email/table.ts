@@ -1,0 +1,60 @@
+import { TaskError } from "../../base/errors.ts";
+import { suggest } from "../../base/text.ts";
+import { fingerprint, steadyText } from "../../store/fingerprint.ts";
+import type { Column, Session } from "../../store/session.ts";
+
+/** What a mail shows of its query. */
+export interface Table {
+  columns: Column[];
+  /** Its first rows, as text. */
+  rows: string[][];
+  total: number;
+  /** Whether rows were left out, or long values cut. */
+  abridged: boolean;
+  /** The values of the columns that the mail's text names. */
+  values: Map<string, string>;
+  fingerprint: string;
+}
+
+const MAX_ROWS = 100;
+const MAX_CELL_LENGTH = 500;
+
+async function onlyValue(db: Session, relation: string, columns: Column[], name: string): Promise<string> {
+  const column = columns.find((column) => column.name.toLowerCase() === name.toLowerCase());
+  if (!column) {
+    const offer = suggest(name, columns.map(({ name }) => name));
+    throw new TaskError("sql", `{${name}} is not a column of the mail's query.${offer} Write {{ for a brace.`);
+  }
+  const [first, second] = await db.rows<{ text: string | null }>(
+    `select distinct ${steadyText(column)} as text from ${relation} order by 1 limit 2`,
+  );
+  if (!first) throw new TaskError("sql", `{${name}} has no value, because the mail's query gave no rows.`);
+  if (second) {
+    throw new TaskError(
+      "sql",
+      `{${name}} must be the same in every row, and it is both ${first.text} and ${second.text ?? "NULL"}. ` +
+        `For a total, select sum(...) over () as ${name}.`,
+    );
+  }
+  return first.text ?? "";
+}
+
+/** Reads a bounded part of a relation, however large that is. `named` are the columns that the mail's text uses. */
+export async function readTable(db: Session, relation: string, named: string[]): Promise<Table> {
+  const columns = await db.describe(relation);
+  const cells = columns.map((column) => `left(coalesce(${steadyText(column)}, ''), ${MAX_CELL_LENGTH + 1})`);
+  const head = await (await db.query(`select ${cells.join(", ")} from ${relation} limit ${MAX_ROWS}`)).getRows();
+  const { total } = (await db.rows<{ total: number }>(`select count(*) as total from ${relation}`))[0]!;
+  let abridged = total > head.length;
+  const rows = head.map((row) =>
+    row.map((cell) => {
+      const letters = [...String(cell)];
+      if (letters.length <= MAX_CELL_LENGTH) return String(cell);
+      abridged = true;
+      return `${letters.slice(0, MAX_CELL_LENGTH).join("")}...`;
+    })
+  );
+  const values = new Map<string, string>();
+  for (const name of new Set(named)) values.set(name, await onlyValue(db, relation, columns, name));
+  return { columns, rows, total, abridged, values, fingerprint: await fingerprint(db, relation) };
+}

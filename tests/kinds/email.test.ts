@@ -1,0 +1,159 @@
+import { deepStrictEqual as equal, doesNotMatch, match, notEqual, rejects } from "node:assert";
+import type { Files } from "../support/folder.ts";
+import { Site } from "../support/site.ts";
+import { Smtp } from "../support/smtp.ts";
+
+const DAY = "2026-10-16";
+
+function pipeline(keys = "to: a@example.com") {
+  return { "tasks/p.yaml": `tasks:\n  mail: { email: { ${keys} } }` };
+}
+
+/** A project with one mail task, and the server that it sends to. */
+async function mailing(sql: string | undefined, keys?: string, files: Files = {}) {
+  const smtp = await Smtp.start();
+  const query: Files = sql ? { "sql/p/mail.sql": sql } : {};
+  const site = new Site({ "canteen.yaml": smtp.setting, ...pipeline(keys), ...query, ...files });
+  return {
+    site,
+    smtp,
+    mails: smtp.mails,
+    /** Edits files, and runs the day in a new process. */
+    async run(edits: Files = {}) {
+      await site.stop();
+      site.write(edits);
+      return (await site.run(DAY))[0]!.tasks.find(({ task }) => task === "mail")!;
+    },
+    async [Symbol.asyncDispose]() {
+      await site[Symbol.asyncDispose]();
+      await smtp[Symbol.asyncDispose]();
+    },
+  };
+}
+
+Deno.test("a mail shows its query as a table, in order, with values kept as text", async () => {
+  await using m = await mailing(
+    "select *, 7 as total from (values ('a', 1.5), ('<b>&', null)) t(name, n) order by name",
+    'to: a@example.com, subject: "{ds}: {total}", body: "<i>{{total}"',
+  );
+  await m.run();
+  equal([m.mails[0]!.header("Subject"), m.mails[0]!.header("From")], [`${DAY}: 7`, "canteen@example.com"]);
+  const [text, html] = m.mails[0]!.body.split("text/html");
+  match(text!, /<i>\{total\}\n\nname +n +total\n<b>& +7\na +1.5 +7\n/);
+  match(html!, /&lt;i&gt;[^]*>&lt;b&gt;&amp;<\/td>/);
+  doesNotMatch(html!, /<[bi]>/);
+});
+
+Deno.test("the same rows in another order, or with a sum's noise, send nothing", async () => {
+  const query = (rows: string) => `select *, max(x) over () as most from (values ${rows}) t(k, x)`;
+  await using m = await mailing(query("(1, 0.3e0), (2, 0e0)"), 'to: a@example.com, subject: "{most}"');
+  await m.run();
+  const rerun = await m.run({ "sql/p/mail.sql": query("(2, 0.3e0 - 0.1e0 - 0.2e0), (1, 0.1e0 + 0.2e0)") });
+  equal([rerun.status, m.mails.map((mail) => mail.header("Subject"))], ["success", ["0.3"]]);
+});
+
+Deno.test("a cent's change in a very large double is a change", async () => {
+  await using m = await mailing("select 1234567890123.45e0 as x");
+  await m.run();
+  await m.run({ "sql/p/mail.sql": "select 1234567890123.46e0 as x" });
+  match(m.mails[1]!.body, /1234567890123.46/);
+});
+
+Deno.test("each change is sent as a correction of the mail before it, even a change back", async () => {
+  await using m = await mailing("select 1 as n", 'to: a@example.com, subject: "n is {n}"');
+  for (const n of [1, 2, 2, 1, 2]) await m.run({ "sql/p/mail.sql": `select ${n} as n` });
+  const headers = (name: string) => m.mails.map((mail) => mail.header(name));
+  equal(headers("Subject"), ["n is 1", "Correction: n is 2", "Correction: n is 1", "Correction: n is 2"]);
+  equal(new Set(headers("Message-ID")).size, 4);
+  equal(headers("In-Reply-To"), [undefined, ...headers("Message-ID").slice(0, 3)]);
+});
+
+Deno.test("a lost reply repeats the mail with the same Message-ID, and a 5xx reply is final", async () => {
+  await using m = await mailing(undefined);
+  m.smtp.beforeReply = () => m.mails.length === 1 && m.smtp.sockets.forEach((socket) => socket.destroy());
+  m.smtp.refusals.push(451);
+  equal((await m.run()).attempts, 3);
+  equal(m.mails[1]!.header("Message-ID"), m.mails[0]!.header("Message-ID"));
+  m.smtp.refusals.push(554);
+  const refused = await m.run(pipeline("to: a@example.com, body: other"));
+  equal([refused.status, refused.attempts], ["failed", 1]);
+});
+
+Deno.test("a rerun mails only those who have not had the mail", async () => {
+  await using m = await mailing("select 1", 'to: [a@example.com, "Bo <b@example.com>"]');
+  m.smtp.unknown.set("b@example.com", 450);
+  await m.run();
+  match(await m.site.value("select error from task_runs") as string, /refused b@example.com \(450/);
+  m.smtp.unknown.clear();
+  await m.run();
+  await m.run();
+  equal(m.mails.map(({ recipients }) => recipients), [["a@example.com"], ["b@example.com"]]);
+  doesNotMatch(m.mails[1]!.header("Subject")!, /Correction/);
+});
+
+Deno.test("a backfill sends mail only with notify", async () => {
+  await using m = await mailing("select 1");
+  await m.site.backfill("2026-09-01", "2026-09-02");
+  equal(m.mails.length, 0);
+  await m.site.backfill("2026-09-01", "2026-09-02", { force: true, notify: true });
+  equal(m.mails.map((mail) => mail.header("Subject")).sort(), ["p mail 2026-09-01", "p mail 2026-09-02"]);
+  notEqual(m.mails[0]!.header("Message-ID"), m.mails[1]!.header("Message-ID"));
+});
+
+Deno.test("a day that has not ended is not mailed", async () => {
+  await using m = await mailing("select 1", undefined, { "sql/p/other.sql": "select 1 as n" });
+  await m.site.run("2026-10-17");
+  equal([m.mails.length, await m.site.value("select count(*) from other")], [0, 1]);
+});
+
+Deno.test("a column in the text must exist and have one value", async () => {
+  await using m = await mailing("select 1", 'to: a@example.com, subject: "{total}"');
+  const error = async (sql: string) => (await m.run({ "sql/p/mail.sql": sql })).error!;
+  match(await error("select 1 as totals"), /\{total\} is not a column.* Did you mean totals\?/);
+  match(await error("select unnest([1, null]) as total"), /same in every row, and it is both 1 and NULL/);
+  match(await error("select 1 as total where false"), /gave no rows/);
+  equal(m.mails.length, 0);
+});
+
+Deno.test("a line break in a column adds no header", async () => {
+  await using m = await mailing("select E'x\\r\\nBcc: b@example.com' as s", 'to: a@example.com, subject: "{s}"');
+  await m.run();
+  equal([m.mails[0]!.header("Bcc"), m.mails[0]!.recipients], [undefined, ["a@example.com"]]);
+});
+
+Deno.test("a long table is cut, attached whole, and compared whole", async () => {
+  await using m = await mailing("select range as n from range(5000) order by n desc");
+  await m.run();
+  const [shown, attached] = m.mails[0]!.body.split("filename=mail.csv\n\n");
+  match(
+    shown!,
+    /\nn\n4999\n[^]*\n4900\n\nThese are the first 100 of 5,000 rows. The whole table is attached as mail.csv/,
+  );
+  equal(atob(attached!.split("--")[0]!).trimEnd().split("\n").length, 5001);
+  await m.run({ "sql/p/mail.sql": "select nullif(range, 0) as n from range(5000) order by n desc" });
+  equal(m.mails.length, 2);
+  equal(m.site.list("data").filter((name) => name.endsWith(".tmp")), []);
+});
+
+Deno.test("a mail follows the export that it attaches, and compares its rows and not their order", async () => {
+  await using m = await mailing(undefined, undefined, {
+    "tasks/p.yaml": `tasks:
+      mail: { email: { to: a@example.com, attach: "out/{ds}.csv" } }
+      sheet: { export: "out/{ds}.csv" }`,
+  });
+  for (const rows of ["1, 2", "2, 1", "2, 3"]) await m.run({ "sql/p/sheet.sql": `select unnest([${rows}]) as n` });
+  equal(m.mails.map(({ body }) => atob(/filename=.*\n\n(.*)/.exec(body)![1]!)), ["n\n1\n2\n", "n\n2\n3\n"]);
+});
+
+Deno.test("any other attachment counts by its bytes, and must exist and fit", async () => {
+  await using m = await mailing(undefined, "to: a@example.com, attach: report.pdf");
+  match((await m.run()).error!, /report.pdf does not exist/);
+  match((await m.run({ "report.pdf": new Uint8Array(19e6) })).error!, /19 MB, and the limit is 18 MB/);
+  for (const text of ["one", "one", "two"]) await m.run({ "report.pdf": text });
+  equal(m.mails.length, 2);
+});
+
+Deno.test("a mail with a bad address, or a column but no query, is refused when the project is checked", async () => {
+  await using site = new Site(pipeline('to: ops, subject: "{total}"'));
+  await rejects(site.call("check", {}), /\{total\} is not a placeholder[^]*"ops", which is not a mail address/);
+});
