@@ -1,0 +1,1 @@
+select * from run.daily_revenue order by genre
