@@ -8,6 +8,10 @@ export class Server extends Process {
   /** Such as http://127.0.0.1:43210. */
   url = "";
 
+  get port() {
+    return Number(new URL(this.url).port);
+  }
+
   /** A GET with no token, as from this machine. */
   get(path: string, headers: HeadersInit = {}) {
     return fetch(this.url + path, { headers, redirect: "manual" });
@@ -28,9 +32,10 @@ export class Server extends Process {
   }
 }
 
-/** Starts `canteen serve` with `TOKEN`, and waits until it listens. */
-export async function serve(dir: string, { listen = "127.0.0.1:0", ...options }: Options & { listen?: string } = {}) {
-  const env = { CANTEEN_TOKEN: TOKEN, ...options.env };
+/** Starts `canteen serve` with `TOKEN`, unless `token` is false, and waits until it listens. */
+export async function serve(dir: string, options: Options & { listen?: string; token?: boolean } = {}) {
+  const { listen = "127.0.0.1:0", token = true } = options;
+  const env = { ...token && { CANTEEN_TOKEN: TOKEN }, ...options.env };
   const server = new Server(dir, ["serve", "--listen", listen], { ...options, env });
   let exited = false;
   server.exited.then(() => exited = true);

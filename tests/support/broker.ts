@@ -1,0 +1,66 @@
+import { connectAsync } from "mqtt";
+import { Folder } from "./folder.ts";
+import { until } from "./site.ts";
+
+/** A real mosquitto on loopback. It forgets its sessions when it stops. `await using` stops it. */
+export class Broker {
+  readonly url: string;
+  /** All that it has logged, which is every packet. */
+  log = "";
+  readonly #folder: Folder;
+  #running?: { child: Deno.ChildProcess; exited: Promise<unknown> };
+
+  constructor(anonymous = true) {
+    using free = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+    this.url = `mqtt://127.0.0.1:${free.addr.port}`;
+    this.#folder = new Folder({
+      conf: `listener ${free.addr.port} 127.0.0.1\nallow_anonymous ${anonymous}\nlog_type all\nlog_dest stderr\n`,
+    });
+  }
+
+  async start() {
+    const starts = this.count(/ running$/gm);
+    const args = ["-c", this.#folder.path("conf")];
+    const child = new Deno.Command("mosquitto", { args, stdout: "null", stderr: "piped" }).spawn();
+    const gather = async () => {
+      for await (const text of child.stderr.pipeThrough(new TextDecoderStream())) this.log += text;
+    };
+    this.#running = { child, exited: Promise.all([child.status, gather()]) };
+    await until(() => this.count(/ running$/gm) > starts, "mosquitto to start");
+    return this;
+  }
+
+  count(pattern: RegExp) {
+    return this.log.match(pattern)?.length ?? 0;
+  }
+
+  /** How many messages canteen has acknowledged. */
+  get acknowledged() {
+    return this.count(/Received PUBACK from canteen/g);
+  }
+
+  /** How many subscriptions it has granted to canteen. */
+  get subscribed() {
+    return this.count(/Sending SUBACK to canteen/g);
+  }
+
+  /** Publishes with QoS 1. Anything but text is sent as JSON. */
+  async publish(topic: string, ...messages: unknown[]) {
+    const client = await connectAsync(this.url, { reconnectPeriod: 0 });
+    for (const message of messages) {
+      await client.publishAsync(topic, typeof message === "string" ? message : JSON.stringify(message), { qos: 1 });
+    }
+    await client.endAsync();
+  }
+
+  async stop() {
+    this.#running?.child.kill("SIGKILL");
+    await this.#running?.exited;
+    this.#running = undefined;
+  }
+
+  async [Symbol.asyncDispose]() {
+    await this.stop();
+    this.#folder[Symbol.dispose]();
+  }
+}
