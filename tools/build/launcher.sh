@@ -12,7 +12,6 @@ canteen_whole() {
 # Fails with 2 if this file is at fault, and with 1 if the folder is.
 canteen_unpack() (
   umask 077
-  PATH=$PATH:/usr/bin:/bin
   # Under sudo, HOME may be another user's, who could not remove what root made there.
   above=$1
   until [ -e "$above" ]; do above=${above%/*} && above=${above:-/}; done

@@ -6,6 +6,8 @@ import type { Target } from "./targets.ts";
 /** How the stage is run. It holds everything, so Deno is to look for nothing. */
 export const RUN_FLAGS = ["-A", "--no-config", "--no-lock", "--no-npm", "--no-remote"];
 const NATIVE_FILES = ["duckdb.node", "libduckdb.so"];
+/** The addon, and the schema libraries that hono-openapi would import if canteen used them. */
+const EXTERNAL = ["@duckdb/node-bindings", "zod*", "effect", "sury"];
 /** What the bundler writes to give CommonJS libraries their `require`. */
 const REQUIRE_IMPORT = /(createRequire as \w+\} ?from ?)"node:module"/;
 
@@ -18,7 +20,8 @@ export async function fillStage(stage: string, target: Target): Promise<void> {
   const [duckdb] = await Promise.all([
     duckdbFolder(target),
     deno([
-      ...["bundle", "--platform=deno", "--minify", "--code-splitting", "--external=@duckdb/node-bindings"],
+      ...["bundle", "--platform=deno", "--minify", "--code-splitting"],
+      ...EXTERNAL.map((name) => `--external=${name}`),
       ...["--outdir", stage, "tools/build/staged/start.ts", "tools/build/staged/require.ts"],
     ]),
   ]);

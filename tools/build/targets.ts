@@ -5,16 +5,18 @@ export interface Target {
   name: string;
   /** As Deno names it. */
   triple: string;
+  /** As Docker names it. */
+  platform: string;
 }
 
 const TARGETS: Target[] = [
-  { name: "linux-x64", triple: "x86_64-unknown-linux-gnu" },
-  { name: "linux-arm64", triple: "aarch64-unknown-linux-gnu" },
+  { name: "linux-x64", triple: "x86_64-unknown-linux-gnu", platform: "linux/amd64" },
+  { name: "linux-arm64", triple: "aarch64-unknown-linux-gnu", platform: "linux/arm64" },
 ];
 
-/** The target of either name. By default it is this machine. */
+/** The target, by any of its names. By default it is this machine. */
 export function targetOf(wanted: string = Deno.build.target): Target {
-  const target = TARGETS.find(({ name, triple }) => wanted === name || wanted === triple);
+  const target = TARGETS.find((target) => Object.values(target).includes(wanted));
   if (target) return target;
   throw new UserError(
     `canteen is not built for ${wanted}. Give --target ${TARGETS.map(({ name }) => name).join(" or ")}, ` +
