@@ -1,12 +1,59 @@
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
+import { etag } from "hono/etag";
+import { ERROR_CODES, UserError } from "../base/errors.ts";
+import { mask } from "../base/secrets.ts";
 import type { Engine } from "../owner/engine.ts";
+import { logs } from "../report/logs.ts";
+import { why } from "../report/why.ts";
+import { ASSETS } from "./assets.ts";
+import { runLink } from "./links.ts";
+import { attemptsAsText } from "./parts/attempt.tsx";
+import { render, type View } from "./parts/frame.tsx";
+import { healthView } from "./views/health.tsx";
+import { loginView } from "./views/login.tsx";
+import { overview } from "./views/overview.tsx";
+import { pipelineView } from "./views/pipeline.tsx";
+import { problemView } from "./views/problem.tsx";
+import { runView } from "./views/run.tsx";
+
+const NO_STORE = { "Cache-Control": "no-store" };
+
+function show(c: Context, view: View): Response {
+  return c.html(render(view), 200, NO_STORE);
+}
 
 /** The status page's routes. They only read: its buttons call the API. */
-export function pages(_engine: Engine): Hono {
-  return new Hono();
+export function pages(engine: Engine): Hono {
+  const app = new Hono();
+  for (const [name, { type, text }] of Object.entries(ASSETS)) {
+    app.get(`/assets/${name}`, etag(), (c) => c.body(text, 200, { "Content-Type": type, "Cache-Control": "no-cache" }));
+  }
+  app.get("/", async (c) => show(c, await overview(engine)));
+  app.get("/health", async (c) => show(c, await healthView(engine, c.req.query())));
+  app.get("/pipelines/:name", async (c) => show(c, await pipelineView(engine, c.req.param("name"), c.req.query())));
+  app.get("/pipelines/:pipeline/runs/:date", async (c) => {
+    const answer = await why(engine, c.req.param());
+    // "yesterday", or a date with many intervals, would name another run at a later refresh.
+    if (answer.label !== c.req.param("date")) return c.redirect(runLink(answer.pipeline, answer.label, c.req.query("task")));
+    return show(c, await runView(engine, answer, c.req.query()));
+  });
+  app.get(
+    "/pipelines/:pipeline/runs/:date/logs/:task",
+    async (c) => c.text(mask(attemptsAsText(await logs(engine, c.req.param()))), 200, NO_STORE),
+  );
+  app.onError((error, c) => {
+    if (!(error instanceof UserError)) engine.log("error", `${c.req.path} could not be shown: ${error.stack}`);
+    const code = error instanceof UserError ? error.code : "failed";
+    return c.html(render(problemView(code, error.message)), ERROR_CODES[code].http, NO_STORE);
+  });
+  return app;
 }
 
 /** The form that posts `token` and `next` to /login. */
 export function loginPage(next: string, problem?: string): string {
-  return `${next.length} ${problem ? "refused" : ""}`;
+  return render(loginView(next, problem));
+}
+
+export function notFoundPage(): string {
+  return render(problemView("not_found", "There is no page at this address."));
 }

@@ -1,0 +1,44 @@
+import { count, duration } from "../../base/text.ts";
+import type { AttemptReport } from "../../report/logs.ts";
+import type { Zone } from "../../time/zone.ts";
+import { logLink } from "../links.ts";
+import { timeOfDay, localTime } from "../words.ts";
+import { Badge } from "./state.tsx";
+import { Listing, Message } from "./text.tsx";
+
+/** The page is fetched again every few seconds, so it holds only the end of a log and the start of very long SQL. */
+const MAX_CHARACTERS = 10_000;
+
+export function Attempt({ attempt, zone, sameSql }: { attempt: AttemptReport; zone: Zone; sameSql: boolean }) {
+  const { pipeline, label, task, status, attempts, rows, duration_s, error_kind, error, note, sql, log } = attempt;
+  const started = Date.parse(attempt.started_at);
+  const facts = [
+    `${localTime(zone, started).slice(0, 10)} ${timeOfDay(zone, started)}`,
+    duration_s === null ? [] : duration(duration_s),
+    rows === null ? [] : count(rows, "row"),
+  ].flat();
+  const cut = [log, sql].some((text) => text && text.length > MAX_CHARACTERS);
+  return (
+    <article class="attempt">
+      <header>
+        <Badge state={status} />
+        {attempts > 0 && <b>Attempt {attempts}</b>}
+        <span class="muted">{facts.join(" · ")}</span>
+      </header>
+      {note && !facts.includes(note) && <Message text={note} />}
+      {error && (status === "success"
+        ? <Listing name="Warning" text={error} tone="warn" />
+        : <Listing name={`Error (${error_kind})`} text={error} tone="bad" />)}
+      {log && <Listing name={log.length > MAX_CHARACTERS ? "End of the log" : "Log"} text={log.slice(-MAX_CHARACTERS)} />}
+      {sql && !sameSql && <Listing name={sql.length > MAX_CHARACTERS ? "Start of the SQL" : "SQL"} text={sql.slice(0, MAX_CHARACTERS).trim()} />}
+      {cut && <a href={logLink(pipeline, label, task)}>See it in full</a>}
+    </article>
+  );
+}
+
+/** Attempts in full, as plain text. */
+export function attemptsAsText(attempts: AttemptReport[]): string {
+  return attempts.map(({ started_at, task, status, attempts, note, error, sql, log }) =>
+    [`== ${started_at} ${task}, attempt ${attempts}: ${status}`, note, error, sql, log].filter(Boolean).join("\n\n")
+  ).join("\n\n");
+}

@@ -1,0 +1,37 @@
+import { mask } from "../../base/secrets.ts";
+import { count } from "../../base/text.ts";
+import type { PipelineStatus } from "../../report/status.ts";
+import { pipelineLink, runLink } from "../links.ts";
+import { spoken } from "../words.ts";
+import { Sign } from "./state.tsx";
+import { Problems } from "./text.tsx";
+
+const [MAX_RUNS, MAX_FAULTS] = [3, 10];
+
+/** What is wrong with a pipeline: its faults, and a link to the cause of each recent run that is failed or late. */
+export function Troubles({ status: { pipeline, faults, failed, late, runs } }: { status: PipelineStatus }) {
+  const troubles = [
+    ...failed.toReversed().map((label) => {
+      const cause = runs.find((run) => run.label === label)?.tasks.find(({ status }) => status === "failed");
+      return { label, state: "failed" as const, cause: cause ? `${cause.task}: ${cause.error?.split("\n")[0]}` : "" };
+    }),
+    ...late.toReversed().map((label) => ({ label, state: "late" as const, cause: "It is unfinished at its deadline." })),
+  ];
+  const rest = faults.length - MAX_FAULTS;
+  return (
+    <>
+      <Problems title={`${pipeline} cannot run`} messages={[...faults.slice(0, MAX_FAULTS), ...rest > 0 ? [`${count(rest, "more fault")}: canteen check`] : []]} />
+      {troubles.length > 0 && (
+        <div class="troubles bad">
+          {troubles.slice(0, MAX_RUNS).map(({ label, state, cause }) => (
+            <a href={runLink(pipeline, label)}>
+              <b><Sign state={state} />{spoken(label)} {state === "late" ? "is late" : "failed"}</b>
+              <span>{mask(cause)}</span>
+            </a>
+          ))}
+          {troubles.length > MAX_RUNS && <a href={`${pipelineLink(pipeline)}#runs`}>and {count(troubles.length - MAX_RUNS, "more run")}</a>}
+        </div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,134 @@
+import { count } from "../../base/text.ts";
+import type { Engine } from "../../owner/engine.ts";
+import { spanOf } from "../../owner/submit.ts";
+import type { RunReport } from "../../plan/run-report.ts";
+import { pipelineOf, taskOf } from "../../project/load.ts";
+import type { Pipeline, Task } from "../../project/model.ts";
+import { look, openRequests, recentRuns } from "../../report/runs.ts";
+import { status } from "../../report/status.ts";
+import { trends } from "../../report/trends.ts";
+import { parseSpan } from "../../time/dates.ts";
+import { drawingAround } from "../graph-layout.ts";
+import { pipelineLink, type Query, runLink, withQuery } from "../links.ts";
+import { Cancel, PauseOrResume, RunAndBackfill } from "../parts/actions.tsx";
+import { Heading, type View } from "../parts/frame.tsx";
+import { Graph } from "../parts/graph.tsx";
+import { Grid } from "../parts/grid.tsx";
+import { paged, Pager, Step } from "../parts/pager.tsx";
+import { Plots } from "../parts/plot.tsx";
+import { isLive, PipelineBadges } from "../parts/state.tsx";
+import { Message, Problems } from "../parts/text.tsx";
+import { Troubles } from "../parts/troubles.tsx";
+import { runsToShow, tasksToShow } from "../selection.ts";
+import { localTime, relative, spoken, startedBy } from "../words.ts";
+
+const RUNS = 28;
+/** How many boxes the graph has at first, and when more are asked for. */
+const [BOXES, MORE_BOXES] = [40, 300];
+
+async function taskPanel(engine: Engine, task: Task, run: RunReport | undefined) {
+  const { name, pipeline, kind, place, description, job } = task;
+  const writes = job.writes?.map(({ table }) => table).join(", ");
+  return (
+    <div class="panel">
+      <div>
+        <h3 class="name">{name}</h3>
+        <p class="muted">{[kind, `${place.file}:${place.line}`, writes ? `writes ${writes}` : []].flat().join(" · ")}</p>
+        {description && <Message text={description} />}
+        {run && <a href={runLink(pipeline.name, run.label, name)}>Its attempts for {spoken(run.label)}</a>}
+      </div>
+      <Plots trends={await trends(engine, pipeline, [name])} task={name} />
+    </div>
+  );
+}
+
+async function graphCard(engine: Engine, pipeline: Pipeline, run: RunReport | undefined, query: Query) {
+  const picked = query.task ? taskOf(pipeline, query.task) : undefined;
+  const failed = run?.tasks.find(({ status }) => status === "failed");
+  const centre = picked ?? (failed ? pipeline.tasks.get(failed.task) : pipeline.tasks.values().next().value);
+  if (!centre) return null;
+  const drawing = await drawingAround(centre, query.more ? MORE_BOXES : BOXES);
+  const more = `${withQuery(pipelineLink(pipeline.name), { ...query, more: "1" })}#graph`;
+  return (
+    <section id="graph" class="card">
+      <header>
+        <h2>Graph {run && <span class="muted">{spoken(run.label)}</span>}</h2>
+        {!drawing.whole && (
+          <div class="steps">
+            <span class="muted">{count(drawing.boxes.length, "task")} around {centre.name}. Pick another to move.</span>
+            {!query.more && <Step href={more}>Show more</Step>}
+          </div>
+        )}
+      </header>
+      {picked && await taskPanel(engine, picked, run)}
+      <Graph drawing={drawing} pipeline={pipeline.name} run={run} centre={centre} picked={!!picked} query={query} />
+    </section>
+  );
+}
+
+/** `query.before` names the interval after the last one shown. */
+export async function pipelineView(engine: Engine, name: string, query: Query): Promise<View> {
+  const pipeline = pipelineOf(engine.project, name);
+  const { grid, description } = pipeline;
+  const [now, path, limit] = [engine.clock.now(), pipelineLink(name), runsToShow(pipeline, RUNS)];
+  const before = query.before ? parseSpan(query.before, grid, now).start : undefined;
+  const { held, pipelines } = await status(engine, { pipeline: name, runs: limit });
+  const own = pipelines[0]!;
+  const runs = before === undefined
+    ? own.runs
+    : await look(engine, async (db) => recentRuns(engine, db, pipeline, await openRequests(db), limit, before));
+
+  const [first, last] = [runs[0], runs.at(-1)];
+  const older = first && Date.parse(first.interval_start) > engine.history.origin(pipeline) &&
+    withQuery(path, { ...query, before: first.label });
+  const next = last && grid.at(grid.at(Date.parse(last.interval_end)).start + (limit + 0.25) * grid.nominalMs);
+  const newer = before !== undefined &&
+    withQuery(path, { ...query, before: next && next.start < engine.history.horizon(pipeline) ? next.label : undefined });
+  const page = paged(tasksToShow(pipeline, runs), (task) => task, query, query.task);
+  const fire = own.next_fire && Date.parse(own.next_fire);
+  const about = [
+    await startedBy(pipeline),
+    `${count(pipeline.tasks.size, "task")}, by ${grid.unit}`,
+    fire ? `next fire ${localTime(grid.zone, fire)}, ${relative(fire, now)}` : [],
+  ].flat().join(" · ");
+
+  return {
+    title: `${name}: ${own.state}`,
+    menu: "Pipelines",
+    refresh: isLive(own.state) || runs.some(({ status }) => isLive(status)) ? "live" : "calm",
+    body: (
+      <>
+        <Heading
+          trail={[["Pipelines", "/"]]}
+          title={<>{name} <PipelineBadges status={own} /></>}
+          about={<>{description && <Message text={description} />}{about}</>}
+        >
+          {!pipeline.broken && <RunAndBackfill pipeline={pipeline} latest={grid.at(spanOf(pipeline, undefined, undefined, now).start)} />}
+          <PauseOrResume pipeline={name} paused={own.paused} />
+          <Cancel pipeline={name} />
+        </Heading>
+        <Problems title="Work is held" messages={held} />
+        <Troubles status={own} />
+        <section id="runs" class="card">
+          <header>
+            <h2>Runs {first && <span class="muted">{spoken(first.label)}{first !== last && ` to ${spoken(last!.label)}`}</span>}</h2>
+            {(older || newer) && (
+              <nav class="steps" aria-label="Pages of runs">
+                <form action={path} class="steps">
+                  <input id="before" type="date" name="before" value={query.before?.slice(0, 10)} aria-label="Show the runs before this date" required />
+                  <button type="submit">Go</button>
+                </form>
+                <Step href={older}>Older</Step>
+                <Step href={newer}>Newer</Step>
+              </nav>
+            )}
+          </header>
+          {first
+            ? <><Pager page={page} path={path} query={query} /><Grid pipeline={pipeline} runs={runs} tasks={page.items} query={query} /></>
+            : <p class="empty">{before === undefined ? "No runs yet." : "No runs before that date."}</p>}
+        </section>
+        {await graphCard(engine, pipeline, runs.findLast(({ tasks }) => tasks.length), query)}
+      </>
+    ),
+  };
+}

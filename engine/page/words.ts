@@ -1,0 +1,40 @@
+import { duration } from "../base/text.ts";
+import type { Pipeline } from "../project/model.ts";
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "../time/clock.ts";
+import { cronWords } from "../time/cron-words.ts";
+import type { Zone } from "../time/zone.ts";
+
+/** An interval's label, as it is read and not typed. */
+export function spoken(label: string): string {
+  return label.replace("T", " ");
+}
+
+export function localTime(zone: Zone, instant: number): string {
+  return spoken(zone.format(instant));
+}
+
+/** Local time of day, to the second. */
+export function timeOfDay(zone: Zone, instant: number): string {
+  return new Date(zone.wall(instant)).toISOString().slice(11, 19);
+}
+
+/** "in 3 h", "5 min ago". */
+export function relative(instant: number, now: number): string {
+  const ms = Math.abs(instant - now);
+  if (ms < MINUTE_MS) return instant > now ? "within a minute" : "just now";
+  const step = ms < HOUR_MS ? MINUTE_MS : ms < 2 * DAY_MS ? HOUR_MS : DAY_MS;
+  const length = duration(Math.round(ms / step) * step / 1000);
+  return instant > now ? `in ${length}` : `${length} ago`;
+}
+
+/** What starts a pipeline's runs. */
+export async function startedBy({ cron, grid, triggers }: Pipeline): Promise<string> {
+  const others = Object.entries({
+    "its tables": triggers.tables.length,
+    "a file": triggers.file,
+    "a webhook": triggers.webhook,
+    "a message": triggers.mqtt,
+  }).flatMap(([name, present]) => present ? name : []).join(" or ");
+  if (!cron) return `Started by ${others || "hand"}`;
+  return `${await cronWords(cron)} (${grid.zone.name})${others && `, and by ${others}`}`;
+}
