@@ -82,7 +82,15 @@ async function layOut(shape: Shape, centre: Task, limit: number): Promise<Drawin
   if (crossedRanks(edges) > MAX_CROSSED_RANKS) return layOut(shape, centre, Math.floor(tasks.size * 0.75));
 
   const { Graph, layout } = await import("@dagrejs/dagre");
-  const graph = new Graph().setGraph({ rankdir: "LR", ranker: "tight-tree", nodesep: 14, edgesep: 8, ranksep: 36, marginx: 16, marginy: 16 });
+  const graph = new Graph().setGraph({
+    rankdir: "LR",
+    ranker: "tight-tree",
+    nodesep: 14,
+    edgesep: 8,
+    ranksep: 36,
+    marginx: 16,
+    marginy: 16,
+  });
   const boxes = [...tasks].map((task) => {
     const name = nameFrom(centre, task);
     const label = name.length > MAX_LABEL ? `${name.slice(0, MAX_LABEL - 1)}…` : name;

@@ -1,5 +1,6 @@
 import { type Context, Hono } from "hono";
 import { etag } from "hono/etag";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { ERROR_CODES, UserError } from "../base/errors.ts";
 import { mask } from "../base/secrets.ts";
 import type { Engine } from "../owner/engine.ts";
@@ -16,10 +17,9 @@ import { pipelineView } from "./views/pipeline.tsx";
 import { problemView } from "./views/problem.tsx";
 import { runView } from "./views/run.tsx";
 
-const NO_STORE = { "Cache-Control": "no-store" };
-
-function show(c: Context, view: View): Response {
-  return c.html(render(view), 200, NO_STORE);
+function show(c: Context, view: View, status: ContentfulStatusCode = 200): Response {
+  // A browser on this machine can look without logging in, and then has no cookie to give up.
+  return c.html(render(view, c.req.header("Cookie") !== undefined), status);
 }
 
 /** The status page's routes. They only read: its buttons call the API. */
@@ -34,17 +34,23 @@ export function pages(engine: Engine): Hono {
   app.get("/pipelines/:pipeline/runs/:date", async (c) => {
     const answer = await why(engine, c.req.param());
     // "yesterday", or a date with many intervals, would name another run at a later refresh.
-    if (answer.label !== c.req.param("date")) return c.redirect(runLink(answer.pipeline, answer.label, c.req.query("task")));
+    if (answer.label !== c.req.param("date")) {
+      return c.redirect(runLink(answer.pipeline, answer.label, c.req.query("task")));
+    }
     return show(c, await runView(engine, answer, c.req.query()));
   });
   app.get(
     "/pipelines/:pipeline/runs/:date/logs/:task",
-    async (c) => c.text(mask(attemptsAsText(await logs(engine, c.req.param()))), 200, NO_STORE),
+    async (c) => c.text(mask(attemptsAsText(await logs(engine, c.req.param())))),
   );
+  app.get("*", (c, next) => {
+    if (!c.req.header("Accept")?.includes("text/html")) return next();
+    throw new UserError("There is no page at this address.", "not_found");
+  });
   app.onError((error, c) => {
-    if (!(error instanceof UserError)) engine.log("error", `${c.req.path} could not be shown: ${error.stack}`);
+    if (!(error instanceof UserError)) engine.log("warn", `${c.req.path} could not be shown: ${error.stack}`);
     const code = error instanceof UserError ? error.code : "failed";
-    return c.html(render(problemView(code, error.message)), ERROR_CODES[code].http, NO_STORE);
+    return show(c, problemView(code, error.message), ERROR_CODES[code].http);
   });
   return app;
 }
@@ -52,8 +58,4 @@ export function pages(engine: Engine): Hono {
 /** The form that posts `token` and `next` to /login. */
 export function loginPage(next: string, problem?: string): string {
   return render(loginView(next, problem));
-}
-
-export function notFoundPage(): string {
-  return render(problemView("not_found", "There is no page at this address."));
 }

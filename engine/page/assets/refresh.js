@@ -21,8 +21,7 @@ function merge(page) {
   document.title = page.title;
   Idiomorph.morph(main, page.querySelector("main"), {
     callbacks: {
-      beforeNodeMorphed: (old) =>
-        !(old instanceof Element && old.matches("dialog[open], [data-edited]")),
+      beforeNodeMorphed: (old) => !(old instanceof Element && old.matches("dialog[open], [data-edited]")),
       beforeNodeRemoved: (old) => !old.open || old.tagName !== "DIALOG",
       beforeAttributeUpdated: (name) => name !== "open",
     },

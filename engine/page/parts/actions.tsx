@@ -21,14 +21,18 @@ interface Action {
 function Form({ pipeline, action, done, fixed = {}, children }: Action) {
   return (
     <form method="post" action={actionLink(pipeline, action)} data-done={done}>
-      {Object.entries(fixed).map(([name, value]) => <input type="hidden" name={name} value={value} />)}
+      {Object.entries(fixed).map(([name, value]) => <input key={name} type="hidden" name={name} value={value} />)}
       {children}
     </form>
   );
 }
 
 function AtOnce(props: Action) {
-  return <Form {...props}><button type="submit" class={props.primary ? "primary" : undefined}>{props.label}</button></Form>;
+  return (
+    <Form {...props}>
+      <button type="submit" class={props.primary ? "primary" : undefined}>{props.label}</button>
+    </Form>
+  );
 }
 
 /** A button that first asks, in a dialog. */
@@ -54,7 +58,9 @@ function Asking(props: Action & { title: string; confirm: string }) {
   );
 }
 
-function When({ name, label, pipeline, interval }: { name: string; label: string; pipeline: Pipeline; interval: Interval }) {
+function When(
+  { name, label, pipeline, interval }: { name: string; label: string; pipeline: Pipeline; interval: Interval },
+) {
   const { subDaily, zone } = pipeline.grid;
   return (
     <label>
@@ -65,7 +71,12 @@ function When({ name, label, pipeline, interval }: { name: string; label: string
 }
 
 function Option({ name, children }: { name: string; children: string }) {
-  return <label class="option"><input type="checkbox" name={name} />{children}</label>;
+  return (
+    <label class="option">
+      <input type="checkbox" name={name} />
+      {children}
+    </label>
+  );
 }
 
 /** `latest` is the interval that the forms offer. */
@@ -73,16 +84,33 @@ export function RunAndBackfill({ pipeline, latest }: { pipeline: Pipeline; lates
   const { name, grid, parallel } = pipeline;
   return (
     <>
-      <Asking pipeline={name} action="runs" label="Run…" title={`Run ${name}`} confirm="Run" done="The run is queued." primary>
+      <Asking
+        pipeline={name}
+        action="runs"
+        label="Run…"
+        title={`Run ${name}`}
+        confirm="Run"
+        done="The run is queued."
+        primary
+      >
         <When name="date" label="Date" pipeline={pipeline} interval={latest} />
         <p class="muted">A failed run resumes. A successful one runs in full.</p>
         <Option name="force">Force: run every task, even those that are not idempotent</Option>
       </Asking>
-      <Asking pipeline={name} action="backfills" label="Backfill…" title={`Backfill ${name}`} confirm="Backfill" done="The backfill is queued.">
+      <Asking
+        pipeline={name}
+        action="backfills"
+        label="Backfill…"
+        title={`Backfill ${name}`}
+        confirm="Backfill"
+        done="The backfill is queued."
+      >
         <div class="fields">
           <When name="from" label="From" pipeline={pipeline} interval={grid.before(latest, 6)} />
           <When name="to" label="To" pipeline={pipeline} interval={latest} />
-          <label>Runs at once<input name="parallel" type="number" min="1" placeholder={String(parallel)} /></label>
+          <label>
+            Runs at once<input name="parallel" type="number" min="1" placeholder={String(parallel)} />
+          </label>
         </div>
         <p class="muted">Runs what has not succeeded, both ends included.</p>
         <Option name="stale">Stale: also redo what was edited since it ran</Option>
@@ -101,7 +129,14 @@ export function PauseOrResume({ pipeline, paused }: { pipeline: string; paused: 
 
 export function Cancel({ pipeline }: { pipeline: string }) {
   return (
-    <Asking pipeline={pipeline} action="cancel" label="Cancel…" title={`Cancel the runs of ${pipeline}?`} confirm="Cancel the runs" done="Cancelled.">
+    <Asking
+      pipeline={pipeline}
+      action="cancel"
+      label="Cancel…"
+      title={`Cancel the runs of ${pipeline}?`}
+      confirm="Cancel the runs"
+      done="Cancelled."
+    >
       <p>This stops all of its runs that are running, waiting or queued. What has succeeded stays.</p>
     </Asking>
   );
@@ -111,14 +146,26 @@ export function Rerun({ pipeline, date, label }: { pipeline: string; date: strin
   return <AtOnce pipeline={pipeline} action="runs" fixed={{ date }} label={label} done="The run is queued." primary />;
 }
 
-export function TaskActions({ pipeline, date, task, markable }: { pipeline: string; date: string; task: string; markable: boolean }) {
+export function TaskActions(
+  { pipeline, date, task, markable }: { pipeline: string; date: string; task: string; markable: boolean },
+) {
   const shared = { pipeline, fixed: { date, task } };
   return (
     <div class="actions">
       <AtOnce {...shared} action="runs" label="Run from here" done={`${task} and what follows it are queued.`} />
       {markable && (
-        <Asking {...shared} action="marks" label="Mark as success…" title={`Mark ${task} as a success?`} confirm="Mark" done={`${task} is marked as a success.`}>
-          <p>It will not run for {spoken(date)}, and the tasks that wait for it go ahead. The ledger records this as a mark.</p>
+        <Asking
+          {...shared}
+          action="marks"
+          label="Mark as success…"
+          title={`Mark ${task} as a success?`}
+          confirm="Mark"
+          done={`${task} is marked as a success.`}
+        >
+          <p>
+            It will not run for{" "}
+            {spoken(date)}, and the tasks that wait for it go ahead. The ledger records this as a mark.
+          </p>
         </Asking>
       )}
     </div>

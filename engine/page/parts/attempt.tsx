@@ -2,7 +2,7 @@ import { count, duration } from "../../base/text.ts";
 import type { AttemptReport } from "../../report/logs.ts";
 import type { Zone } from "../../time/zone.ts";
 import { logLink } from "../links.ts";
-import { timeOfDay, localTime } from "../words.ts";
+import { localTime, timeOfDay } from "../words.ts";
 import { Badge } from "./state.tsx";
 import { Listing, Message } from "./text.tsx";
 
@@ -29,8 +29,15 @@ export function Attempt({ attempt, zone, sameSql }: { attempt: AttemptReport; zo
       {error && (status === "success"
         ? <Listing name="Warning" text={error} tone="warn" />
         : <Listing name={`Error (${error_kind})`} text={error} tone="bad" />)}
-      {log && <Listing name={log.length > MAX_CHARACTERS ? "End of the log" : "Log"} text={log.slice(-MAX_CHARACTERS)} />}
-      {sql && !sameSql && <Listing name={sql.length > MAX_CHARACTERS ? "Start of the SQL" : "SQL"} text={sql.slice(0, MAX_CHARACTERS).trim()} />}
+      {log && (
+        <Listing name={log.length > MAX_CHARACTERS ? "End of the log" : "Log"} text={log.slice(-MAX_CHARACTERS)} />
+      )}
+      {sql && !sameSql && (
+        <Listing
+          name={sql.length > MAX_CHARACTERS ? "Start of the SQL" : "SQL"}
+          text={sql.slice(0, MAX_CHARACTERS).trim()}
+        />
+      )}
       {cut && <a href={logLink(pipeline, label, task)}>See it in full</a>}
     </article>
   );

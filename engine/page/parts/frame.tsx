@@ -15,7 +15,7 @@ export interface View {
 
 const MENU = { Pipelines: "/", Health: "/health" };
 
-function Frame({ title, body, refresh, menu }: View) {
+function Frame({ title, body, refresh, menu, loggedIn }: View & { loggedIn: boolean }) {
   return (
     <html lang="en">
       <head>
@@ -30,7 +30,9 @@ function Frame({ title, body, refresh, menu }: View) {
         <Sprite />
         <a class="skip button" href="#main">Skip to content</a>
         <header class="top">
-          <a class="brand" href="/"><img src="/assets/icon.svg" alt="" width="24" height="24" />canteen</a>
+          <a class="brand" href="/">
+            <img src="/assets/icon.svg" alt="" width="24" height="24" />canteen
+          </a>
           {menu && (
             <nav aria-label="Main">
               {Object.entries(MENU).map(([name, href]) => (
@@ -39,6 +41,11 @@ function Frame({ title, body, refresh, menu }: View) {
             </nav>
           )}
           {menu && <span class="version muted">{VERSION}</span>}
+          {loggedIn && (
+            <form method="post" action="/logout">
+              <button type="submit">Log out</button>
+            </form>
+          )}
         </header>
         <p id="outdated" class="callout warn" role="alert" hidden />
         <main id="main" data-refresh-s={refresh && REFRESH_S[refresh]}>{body}</main>
@@ -48,8 +55,8 @@ function Frame({ title, body, refresh, menu }: View) {
   );
 }
 
-export function render(view: View): string {
-  return `<!doctype html>${<Frame {...view} />}`;
+export function render(view: View, loggedIn = false): string {
+  return `<!doctype html>${<Frame {...view} loggedIn={loggedIn} />}`;
 }
 
 /** A page's title, below the links to the pages above it, with its buttons beside it. */
@@ -60,7 +67,9 @@ export function Heading(
     <header class="heading">
       <div>
         {trail.length > 0 && (
-          <nav class="trail" aria-label="Breadcrumb">{trail.map(([name, href]) => <a href={href}>{name}</a>)}</nav>
+          <nav class="trail" aria-label="Breadcrumb">
+            {trail.map(([name, href]) => <a key={href} href={href}>{name}</a>)}
+          </nav>
         )}
         <h1>{title}</h1>
         {about && <div class="about muted">{about}</div>}

@@ -47,11 +47,20 @@ export function Gantt({ pipeline, run, tasks, open, attempts, now }: Props) {
     return (
       <details id={`task-${task}`} open={task === open}>
         <summary>
-          <span class="task"><Tile state={cell?.status ?? "missing"} /><span class="name">{task}</span></span>
+          <span class="task">
+            <Tile state={cell?.status ?? "missing"} />
+            <span class="name">{task}</span>
+          </span>
           <span class="track" aria-hidden="true">
-            {timeline.stretches.slice(-MAX_ATTEMPTS_SHOWN).map((stretch) => <span class="stretch" style={across(stretch)} />)}
+            {timeline.stretches.slice(-MAX_ATTEMPTS_SHOWN).map((stretch) => (
+              <span class="stretch" style={across(stretch)} />
+            ))}
             {own.filter(worked).reverse().map((attempt) => (
-              <span class={`bar ${toneOf(attempt.status)}`} style={across(timeline.place(spanOf(attempt)))} title={`Attempt ${attempt.attempts}: ${attempt.status}`}>
+              <span
+                class={`bar ${toneOf(attempt.status)}`}
+                style={across(timeline.place(spanOf(attempt)))}
+                title={`Attempt ${attempt.attempts}: ${attempt.status}`}
+              >
                 {attempt.status !== "success" && <Sign state={attempt.status} />}
               </span>
             ))}
@@ -61,10 +70,20 @@ export function Gantt({ pipeline, run, tasks, open, attempts, now }: Props) {
         </summary>
         <div class="attempts">
           {description && <Message text={description} />}
-          {own.map((attempt, i) => <Attempt attempt={attempt} zone={zone} sameSql={attempt.sql === own[i - 1]?.sql} />)}
-          {all.length > own.length && <a href={logLink(pipeline.name, run.label, task)}>All {count(all.length, "attempt")}</a>}
-          {!own.length && <p class="muted">{cell && current ? "It holds the present, and ran with another interval." : "No attempts yet."}</p>}
-          {!pipeline.broken && <TaskActions pipeline={pipeline.name} date={run.label} task={task} markable={cell?.status !== "success"} />}
+          {own.map((attempt, i) => (
+            <Attempt key={i} attempt={attempt} zone={zone} sameSql={attempt.sql === own[i - 1]?.sql} />
+          ))}
+          {all.length > own.length && (
+            <a href={logLink(pipeline.name, run.label, task)}>All {count(all.length, "attempt")}</a>
+          )}
+          {!own.length && (
+            <p class="muted">
+              {cell && current ? "It holds the present, and ran with another interval." : "No attempts yet."}
+            </p>
+          )}
+          {!pipeline.broken && (
+            <TaskActions pipeline={pipeline.name} date={run.label} task={task} markable={cell?.status !== "success"} />
+          )}
         </div>
       </details>
     );

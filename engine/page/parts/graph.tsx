@@ -27,16 +27,35 @@ interface Props {
   query: Query;
 }
 
-export function Graph({ drawing: { width, height, boxes, edges, whole }, pipeline, run, centre, picked, query }: Props) {
+export function Graph(
+  { drawing: { width, height, boxes, edges, whole }, pipeline, run, centre, picked, query }: Props,
+) {
   const states = new Map(run?.tasks.map(({ task, status }) => [task, status]));
   return (
     <div class="graph">
-      <svg viewBox={`0 0 ${width} ${height}`} style={{ minWidth: `${Math.round(width * MIN_SCALE)}px`, maxWidth: `${width}px` }} role="group" aria-label={`The graph of ${pipeline}`}>
-        <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" markerUnits="userSpaceOnUse">
+      <svg
+        viewBox={`0 0 ${width} ${height}`}
+        style={{ minWidth: `${Math.round(width * MIN_SCALE)}px`, maxWidth: `${width}px` }}
+        role="group"
+        aria-label={`The graph of ${pipeline}`}
+      >
+        <marker
+          id="arrow"
+          viewBox="0 0 8 8"
+          refX="8"
+          refY="4"
+          markerWidth="7"
+          markerHeight="7"
+          markerUnits="userSpaceOnUse"
+        >
           <path d="M0 0l8 4-8 4z" />
         </marker>
         {edges.map(({ from, to, points }) => (
-          <path class={picked && (from === centre || to === centre) ? "edge picked" : "edge"} d={curve(points)} marker-end="url(#arrow)" />
+          <path
+            class={picked && (from === centre || to === centre) ? "edge picked" : "edge"}
+            d={curve(points)}
+            marker-end="url(#arrow)"
+          />
         ))}
         {boxes.map(({ task, label, x, y, width, hidden }) => {
           const own = task.pipeline.name === pipeline;

@@ -9,14 +9,19 @@ import { Legend, type State, Tile } from "./state.tsx";
 function split({ unit, subDaily }: Intervals, label: string): [shared: string, own: string] {
   if (unit === "month") return [label.slice(0, 4), label.slice(5, 7)];
   if (!subDaily) return [label.slice(0, 7), label.slice(8, 10)];
-  return unit === "hour" ? [label.slice(0, 10), label.slice(11, 13)] : [`${spoken(label.slice(0, 13))}h`, label.slice(14, 16)];
+  return unit === "hour"
+    ? [label.slice(0, 10), label.slice(11, 13)]
+    : [`${spoken(label.slice(0, 13))}h`, label.slice(14, 16)];
 }
 
 /** Tasks down, runs across. Tab goes down the names, and page.js moves among the cells with the arrow keys. */
-export function Grid({ pipeline, runs, tasks, query }: { pipeline: Pipeline; runs: RunReport[]; tasks: string[]; query: Query }) {
+export function Grid(
+  { pipeline, runs, tasks, query }: { pipeline: Pipeline; runs: RunReport[]; tasks: string[]; query: Query },
+) {
   const { name, grid } = pipeline;
   const states = runs.map((run) => new Map<string, State>(run.tasks.map(({ task, status }) => [task, status])));
-  const stateAt = (task: string, i: number) => states[i]!.get(task) ?? (runs[i]!.status === "queued" ? "queued" : "missing");
+  const stateAt = (task: string, i: number) =>
+    states[i]!.get(task) ?? (runs[i]!.status === "queued" ? "queued" : "missing");
   return (
     <>
       <div class="grid">
@@ -25,7 +30,11 @@ export function Grid({ pipeline, runs, tasks, query }: { pipeline: Pipeline; run
             <tr class="periods">
               <th />
               {[...Map.groupBy(runs, ({ label }) => split(grid, label)[0])].map(([period, own]) => (
-                <th colspan={own.length} scope="colgroup"><div><span>{period}</span></div></th>
+                <th colspan={own.length} scope="colgroup">
+                  <div>
+                    <span>{period}</span>
+                  </div>
+                </th>
               ))}
             </tr>
             <tr class="runs">
@@ -33,7 +42,12 @@ export function Grid({ pipeline, runs, tasks, query }: { pipeline: Pipeline; run
               {runs.map(({ label, status }, i) => (
                 <th scope="col">
                   {split(grid, label)[1]}
-                  <Tile state={status} of={`Run ${spoken(label)}`} href={runLink(name, label)} tabindex={i < runs.length - 1 ? -1 : undefined} />
+                  <Tile
+                    state={status}
+                    of={`Run ${spoken(label)}`}
+                    href={runLink(name, label)}
+                    tabindex={i < runs.length - 1 ? -1 : undefined}
+                  />
                 </th>
               ))}
             </tr>
@@ -41,9 +55,18 @@ export function Grid({ pipeline, runs, tasks, query }: { pipeline: Pipeline; run
           <tbody>
             {tasks.map((task) => (
               <tr id={`row-${task}`}>
-                <th scope="row"><a class="name" href={taskLink(name, task, query)} title={task}>{task}</a></th>
+                <th scope="row">
+                  <a class="name" href={taskLink(name, task, query)} title={task}>{task}</a>
+                </th>
                 {runs.map(({ label }, i) => (
-                  <td><Tile state={stateAt(task, i)} of={`${task} ${spoken(label)}`} href={runLink(name, label, task)} tabindex={-1} /></td>
+                  <td>
+                    <Tile
+                      state={stateAt(task, i)}
+                      of={`${task} ${spoken(label)}`}
+                      href={runLink(name, label, task)}
+                      tabindex={-1}
+                    />
+                  </td>
                 ))}
               </tr>
             ))}

@@ -34,12 +34,23 @@ export function Pager({ page, path, query }: { page: Page<unknown>; path: string
   return (
     <div class="pager">
       <form action={path} role="search">
-        {["before", "pipeline"].map((name) => query[name] && <input type="hidden" name={name} value={query[name]} />)}
-        <input id="find" type="search" name="find" value={query.find} placeholder="Find a task" aria-label="Find a task" />
+        {["before", "pipeline"].map((name) =>
+          query[name] && <input key={name} type="hidden" name={name} value={query[name]} />
+        )}
+        <input
+          id="find"
+          type="search"
+          name="find"
+          value={query.find}
+          placeholder="Find a task"
+          aria-label="Find a task"
+        />
       </form>
       <nav class="steps" aria-label="Pages of tasks">
         <span class="muted">
-          {total ? `${thousands(first + 1)}–${thousands(first + items.length)} of ${thousands(total)}` : "No task matches"}
+          {total
+            ? `${thousands(first + 1)}–${thousands(first + items.length)} of ${thousands(total)}`
+            : "No task matches"}
         </span>
         <Step href={number > 1 && to(number - 1)}>Previous</Step>
         <Step href={first + items.length < total && to(number + 1)}>Next</Step>

@@ -19,17 +19,27 @@ function Plot({ trends, task, measure }: { trends: Trends; task: string; measure
     const [label, value] = [spoken(trends.labels[i]!), point?.[measure] ?? null];
     if (point?.status === "failed") {
       const d = `M${i * STEP + 1} ${HEIGHT - 2}l${CROSS} -${CROSS}m0 ${CROSS}l-${CROSS} -${CROSS}`;
-      return <path d={d}><title>{label}: failed</title></path>;
+      return (
+        <path d={d}>
+          <title>{label}: failed</title>
+        </path>
+      );
     }
     if (value === null) return null;
     const height = Math.max(1, Math.round(HEIGHT * value / (most || 1)));
-    return <rect x={i * STEP} y={HEIGHT - height} width={STEP - 2} height={height}><title>{label}: {format(value)}</title></rect>;
+    return (
+      <rect x={i * STEP} y={HEIGHT - height} width={STEP - 2} height={height}>
+        <title>{label}: {format(value)}</title>
+      </rect>
+    );
   });
   const width = Math.max(1, trends.labels.length) * STEP;
   return (
     <figure class={`plot ${measure}`}>
       <svg viewBox={`0 0 ${width} ${HEIGHT}`} role="img" aria-label={`${name} of ${task}: ${summary}`}>{marks}</svg>
-      <figcaption><b>{name}</b> {summary}</figcaption>
+      <figcaption>
+        <b>{name}</b> {summary}
+      </figcaption>
     </figure>
   );
 }

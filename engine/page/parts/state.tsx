@@ -57,12 +57,22 @@ export function Sign({ state }: { state: State }) {
 }
 
 export function Badge({ state }: { state: State }) {
-  return <span class={`badge ${toneOf(state)}`}><Sign state={state} />{nameOf(state)}</span>;
+  return (
+    <span class={`badge ${toneOf(state)}`}>
+      <Sign state={state} />
+      {nameOf(state)}
+    </span>
+  );
 }
 
 /** A pipeline's state, and that it is paused if its state does not say so. */
 export function PipelineBadges({ status: { state, paused } }: { status: PipelineStatus }) {
-  return <><Badge state={state} />{paused && state !== "paused" && <Badge state="paused" />}</>;
+  return (
+    <>
+      <Badge state={state} />
+      {paused && state !== "paused" && <Badge state="paused" />}
+    </>
+  );
 }
 
 /** A state as a small square, which is a link if it has somewhere to go. `of` says what has that state. */
@@ -70,8 +80,16 @@ export function Tile({ state, of, href, tabindex }: { state: State; of?: string;
   const label = of ? `${of}: ${nameOf(state)}` : nameOf(state);
   const shared = { class: `tile ${toneOf(state)}`, title: label, "aria-label": label };
   return href
-    ? <a {...shared} href={href} tabindex={tabindex}><Sign state={state} /></a>
-    : <span {...shared} role="img"><Sign state={state} /></span>;
+    ? (
+      <a {...shared} href={href} tabindex={tabindex}>
+        <Sign state={state} />
+      </a>
+    )
+    : (
+      <span {...shared} role="img">
+        <Sign state={state} />
+      </span>
+    );
 }
 
 export function Legend({ states }: { states: State[] }) {
@@ -79,7 +97,10 @@ export function Legend({ states }: { states: State[] }) {
   return (
     <ul class="legend" aria-hidden="true">
       {(Object.keys(SIGNS) as State[]).filter((state) => seen.has(state)).map((state) => (
-        <li><Tile state={state} />{nameOf(state)}</li>
+        <li>
+          <Tile state={state} />
+          {nameOf(state)}
+        </li>
       ))}
     </ul>
   );

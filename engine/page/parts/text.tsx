@@ -22,7 +22,7 @@ export function Problems({ title, messages }: { title: string; messages: string[
   return (
     <section class="callout bad">
       <h2>{title}</h2>
-      {messages.map((text) => <Message text={text} />)}
+      {messages.map((text) => <Message key={text} text={text} />)}
     </section>
   );
 }

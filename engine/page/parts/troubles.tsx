@@ -15,21 +15,33 @@ export function Troubles({ status: { pipeline, faults, failed, late, runs } }: {
       const cause = runs.find((run) => run.label === label)?.tasks.find(({ status }) => status === "failed");
       return { label, state: "failed" as const, cause: cause ? `${cause.task}: ${cause.error?.split("\n")[0]}` : "" };
     }),
-    ...late.toReversed().map((label) => ({ label, state: "late" as const, cause: "It is unfinished at its deadline." })),
+    ...late.toReversed().map((label) => ({
+      label,
+      state: "late" as const,
+      cause: "It is unfinished at its deadline.",
+    })),
   ];
   const rest = faults.length - MAX_FAULTS;
   return (
     <>
-      <Problems title={`${pipeline} cannot run`} messages={[...faults.slice(0, MAX_FAULTS), ...rest > 0 ? [`${count(rest, "more fault")}: canteen check`] : []]} />
+      <Problems
+        title={`${pipeline} cannot run`}
+        messages={[...faults.slice(0, MAX_FAULTS), ...rest > 0 ? [`${count(rest, "more fault")}: canteen check`] : []]}
+      />
       {troubles.length > 0 && (
         <div class="troubles bad">
           {troubles.slice(0, MAX_RUNS).map(({ label, state, cause }) => (
             <a href={runLink(pipeline, label)}>
-              <b><Sign state={state} />{spoken(label)} {state === "late" ? "is late" : "failed"}</b>
+              <b>
+                <Sign state={state} />
+                {spoken(label)} {state === "late" ? "is late" : "failed"}
+              </b>
               <span>{mask(cause)}</span>
             </a>
           ))}
-          {troubles.length > MAX_RUNS && <a href={`${pipelineLink(pipeline)}#runs`}>and {count(troubles.length - MAX_RUNS, "more run")}</a>}
+          {troubles.length > MAX_RUNS && (
+            <a href={`${pipelineLink(pipeline)}#runs`}>and {count(troubles.length - MAX_RUNS, "more run")}</a>
+          )}
         </div>
       )}
     </>

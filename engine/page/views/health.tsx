@@ -19,19 +19,23 @@ export async function healthView(engine: Engine, query: Query): Promise<View> {
     const recent = pipeline && await trends(engine, pipeline, own.map(({ task }) => task));
     cards.push(
       <section id={`health-${name}`} class="card">
-        <header><h2>{pipeline ? <a href={pipelineLink(name)}>{name}</a> : name}</h2></header>
+        <header>
+          <h2>{pipeline ? <a href={pipelineLink(name)}>{name}</a> : name}</h2>
+        </header>
         <table class="health">
           <thead>
             <tr>
               <th scope="col">Task</th>
-              {Object.values(COLUMNS).map((title) => <th scope="col" class="figure">{title}</th>)}
+              {Object.values(COLUMNS).map((title) => <th key={title} scope="col" class="figure">{title}</th>)}
               <th scope="col">Last {TREND_INTERVALS} intervals</th>
             </tr>
           </thead>
           <tbody>
             {own.map((row) => (
               <tr>
-                <th scope="row" class="name">{pipeline?.tasks.has(row.task) ? <a href={taskLink(name, row.task)}>{row.task}</a> : row.task}</th>
+                <th scope="row" class="name">
+                  {pipeline?.tasks.has(row.task) ? <a href={taskLink(name, row.task)}>{row.task}</a> : row.task}
+                </th>
                 {Object.entries(COLUMNS).map(([column, title]) => {
                   const value = row[column as keyof typeof COLUMNS];
                   return (
@@ -54,7 +58,10 @@ export async function healthView(engine: Engine, query: Query): Promise<View> {
     refresh: "calm",
     body: (
       <>
-        <Heading title="Health" about="Every attempt on record, with the most failures first. In the plots, a cross is a failure." />
+        <Heading
+          title="Health"
+          about="Every attempt on record, with the most failures first. In the plots, a cross is a failure."
+        />
         <Pager page={page} path="/health" query={query} />
         {rows.length ? cards : <p class="card empty">Nothing has run yet.</p>}
       </>

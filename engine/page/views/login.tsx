@@ -7,10 +7,14 @@ export function loginView(next: string, problem?: string): View {
       <form class="card login" method="post" action="/login">
         <h1>Log in</h1>
         <input type="hidden" name="next" value={next} />
-        <label>Token<input type="password" name="token" autocomplete="current-password" required autofocus /></label>
+        <label>
+          Token<input type="password" name="token" autocomplete="current-password" required autofocus />
+        </label>
         {problem && <p class="refusal" role="alert">{problem}</p>}
         <button type="submit" class="primary">Log in</button>
-        <p class="muted">It is the value of <code>CANTEEN_TOKEN</code>, or else it is in the project's <code>data/token</code>.</p>
+        <p class="muted">
+          It is the value of <code>CANTEEN_TOKEN</code>, or else it is in the project's <code>data/token</code>.
+        </p>
       </form>
     ),
   };

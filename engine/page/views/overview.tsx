@@ -20,17 +20,27 @@ async function pipelineRow(pipeline: Pipeline, own: PipelineStatus, now: number)
   return (
     <article id={`pipeline-${name}`} class="pipeline">
       <div>
-        <h2><a href={pipelineLink(name)}>{name}</a><PipelineBadges status={own} /></h2>
+        <h2>
+          <a href={pipelineLink(name)}>{name}</a>
+          <PipelineBadges status={own} />
+        </h2>
         <p class="muted">{await startedBy(pipeline)}</p>
       </div>
       <div>
         <div class="strip">
-          {own.runs.map(({ label, status }) => <Tile state={status} of={`${name} ${spoken(label)}`} href={runLink(name, label)} />)}
+          {own.runs.map(({ label, status }) => (
+            <Tile state={status} of={`${name} ${spoken(label)}`} href={runLink(name, label)} />
+          ))}
         </div>
         <p class="muted">{own.last_run ? `Last run ${spoken(own.last_run.label)}` : "No runs yet"}</p>
       </div>
       <div class="fire">
-        {!!fire && <><p>Next fire {relative(fire, now)}</p><p class="muted">{localTime(grid.zone, fire)}</p></>}
+        {!!fire && (
+          <>
+            <p>Next fire {relative(fire, now)}</p>
+            <p class="muted">{localTime(grid.zone, fire)}</p>
+          </>
+        )}
       </div>
       <Troubles status={own} />
     </article>
@@ -42,14 +52,25 @@ function Alert({ alert, linked, now }: { alert: AlertReport; linked: boolean; no
   const [headline, ...rest] = message.split("\n");
   return (
     <article id={`alert-${id}`} class="alert">
-      <span class={`badge ${["failed", "deadline", "system"].includes(kind) ? "bad" : "warn"}`}>{kind.replace("_", " ")}</span>
+      <span class={`badge ${["failed", "deadline", "system"].includes(kind) ? "bad" : "warn"}`}>
+        {kind.replace("_", " ")}
+      </span>
       <details>
-        <summary><Message text={headline!} /></summary>
+        <summary>
+          <Message text={headline!} />
+        </summary>
         <Message text={rest.join("\n").trim()} />
       </details>
       <p class="muted">
         <time datetime={created_at} title={created_at}>{relative(Date.parse(created_at), now)}</time>
-        {linked && <> · <a href={label ? runLink(pipeline!, label, task ?? undefined) : pipelineLink(pipeline!)}>See the {label ? "run" : "pipeline"}</a></>}
+        {linked && (
+          <>
+            ·{" "}
+            <a href={label ? runLink(pipeline!, label, task ?? undefined) : pipelineLink(pipeline!)}>
+              See the {label ? "run" : "pipeline"}
+            </a>
+          </>
+        )}
       </p>
     </article>
   );
@@ -75,19 +96,35 @@ export async function overview(engine: Engine): Promise<View> {
   return {
     title: verdict,
     menu: "Pipelines",
-    refresh: pipelines.some(({ state, runs }) => isLive(state) || runs.some(({ status }) => isLive(status))) ? "live" : "calm",
+    refresh: pipelines.some(({ state, runs }) => isLive(state) || runs.some(({ status }) => isLive(status)))
+      ? "live"
+      : "calm",
     body: (
       <>
-        <Heading title={verdict} about={tally.length > 0 && `${count(pipelines.length, "pipeline")}: ${tally.join(", ")}`} />
+        <Heading
+          title={verdict}
+          about={tally.length > 0 && `${count(pipelines.length, "pipeline")}: ${tally.join(", ")}`}
+        />
         <Problems title="Work is held" messages={held} />
         <section id="pipelines" class="card" aria-label="Pipelines">
-          {rows.length ? rows : <p class="empty">This project has no pipelines. For an example, run <code>canteen init</code>.</p>}
+          {rows.length ? rows : (
+            <p class="empty">
+              This project has no pipelines. For an example, run <code>canteen init</code>.
+            </p>
+          )}
         </section>
         <section id="alerts" class="card">
           <header>
-            <h2>Open alerts {alerts.length > MAX_ALERTS && <span class="muted">The newest {MAX_ALERTS}. For more: canteen alerts</span>}</h2>
+            <h2>
+              Open alerts{" "}
+              {alerts.length > MAX_ALERTS && (
+                <span class="muted">The newest {MAX_ALERTS}. For more: canteen alerts</span>
+              )}
+            </h2>
           </header>
-          {alerts.slice(0, MAX_ALERTS).map((alert) => <Alert alert={alert} linked={known.has(alert.pipeline ?? "")} now={now} />)}
+          {alerts.slice(0, MAX_ALERTS).map((alert) => (
+            <Alert alert={alert} linked={known.has(alert.pipeline ?? "")} now={now} />
+          ))}
           {!alerts.length && <p class="empty">None.</p>}
         </section>
       </>

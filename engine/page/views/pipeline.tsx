@@ -33,7 +33,9 @@ async function taskPanel(engine: Engine, task: Task, run: RunReport | undefined)
     <div class="panel">
       <div>
         <h3 class="name">{name}</h3>
-        <p class="muted">{[kind, `${place.file}:${place.line}`, writes ? `writes ${writes}` : []].flat().join(" · ")}</p>
+        <p class="muted">
+          {[kind, `${place.file}:${place.line}`, writes ? `writes ${writes}` : []].flat().join(" · ")}
+        </p>
         {description && <Message text={description} />}
         {run && <a href={runLink(pipeline.name, run.label, name)}>Its attempts for {spoken(run.label)}</a>}
       </div>
@@ -83,7 +85,10 @@ export async function pipelineView(engine: Engine, name: string, query: Query): 
     withQuery(path, { ...query, before: first.label });
   const next = last && grid.at(grid.at(Date.parse(last.interval_end)).start + (limit + 0.25) * grid.nominalMs);
   const newer = before !== undefined &&
-    withQuery(path, { ...query, before: next && next.start < engine.history.horizon(pipeline) ? next.label : undefined });
+    withQuery(path, {
+      ...query,
+      before: next && next.start < engine.history.horizon(pipeline) ? next.label : undefined,
+    });
   const page = paged(tasksToShow(pipeline, runs), (task) => task, query, query.task);
   const fire = own.next_fire && Date.parse(own.next_fire);
   const about = [
@@ -100,10 +105,16 @@ export async function pipelineView(engine: Engine, name: string, query: Query): 
       <>
         <Heading
           trail={[["Pipelines", "/"]]}
-          title={<>{name} <PipelineBadges status={own} /></>}
+          title={
+            <>
+              {name} <PipelineBadges status={own} />
+            </>
+          }
           about={<>{description && <Message text={description} />}{about}</>}
         >
-          {!pipeline.broken && <RunAndBackfill pipeline={pipeline} latest={grid.at(spanOf(pipeline, undefined, undefined, now).start)} />}
+          {!pipeline.broken && (
+            <RunAndBackfill pipeline={pipeline} latest={grid.at(spanOf(pipeline, undefined, undefined, now).start)} />
+          )}
           <PauseOrResume pipeline={name} paused={own.paused} />
           <Cancel pipeline={name} />
         </Heading>
@@ -111,11 +122,22 @@ export async function pipelineView(engine: Engine, name: string, query: Query): 
         <Troubles status={own} />
         <section id="runs" class="card">
           <header>
-            <h2>Runs {first && <span class="muted">{spoken(first.label)}{first !== last && ` to ${spoken(last!.label)}`}</span>}</h2>
+            <h2>
+              Runs{" "}
+              {first && <span class="muted">{spoken(first.label)}{first !== last && ` to ${spoken(last!.label)}`}
+              </span>}
+            </h2>
             {(older || newer) && (
               <nav class="steps" aria-label="Pages of runs">
                 <form action={path} class="steps">
-                  <input id="before" type="date" name="before" value={query.before?.slice(0, 10)} aria-label="Show the runs before this date" required />
+                  <input
+                    id="before"
+                    type="date"
+                    name="before"
+                    value={query.before?.slice(0, 10)}
+                    aria-label="Show the runs before this date"
+                    required
+                  />
                   <button type="submit">Go</button>
                 </form>
                 <Step href={older}>Older</Step>
@@ -124,7 +146,12 @@ export async function pipelineView(engine: Engine, name: string, query: Query): 
             )}
           </header>
           {first
-            ? <><Pager page={page} path={path} query={query} /><Grid pipeline={pipeline} runs={runs} tasks={page.items} query={query} /></>
+            ? (
+              <>
+                <Pager page={page} path={path} query={query} />
+                <Grid pipeline={pipeline} runs={runs} tasks={page.items} query={query} />
+              </>
+            )
             : <p class="empty">{before === undefined ? "No runs yet." : "No runs before that date."}</p>}
         </section>
         {await graphCard(engine, pipeline, runs.findLast(({ tasks }) => tasks.length), query)}

@@ -18,8 +18,14 @@ export function problemView(code: ErrorCode, message: string): View {
     body: (
       <>
         <Heading title={TITLES[code]} />
-        <div id="problem" class={`callout ${code === "unavailable" ? "warn" : "bad"}`}><Message text={message} /></div>
-        {passing ? <p class="muted">This page keeps trying.</p> : <p><a class="button" href="/">All pipelines</a></p>}
+        <div id="problem" class={`callout ${code === "unavailable" ? "warn" : "bad"}`}>
+          <Message text={message} />
+        </div>
+        {passing ? <p class="muted">This page keeps trying.</p> : (
+          <p>
+            <a class="button" href="/">All pipelines</a>
+          </p>
+        )}
       </>
     ),
   };

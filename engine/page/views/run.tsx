@@ -44,10 +44,16 @@ export async function runView(engine: Engine, answer: Why, query: Query): Promis
       <>
         <Heading
           trail={[["Pipelines", "/"], [name, pipelineLink(name)]]}
-          title={<>{spoken(label)} <Badge state={run.status} /></>}
+          title={
+            <>
+              {spoken(label)} <Badge state={run.status} />
+            </>
+          }
           about={`${localTime(grid.zone, interval.start)} to ${localTime(grid.zone, interval.end)} (${grid.zone.name})`}
         >
-          {!pipeline.broken && interval.start <= now && <Rerun pipeline={name} date={label} label={run.tasks.length ? "Rerun" : "Run"} />}
+          {!pipeline.broken && interval.start <= now && (
+            <Rerun pipeline={name} date={label} label={run.tasks.length ? "Rerun" : "Run"} />
+          )}
           {(unfinished || pending) && <Cancel pipeline={name} />}
           <Step href={runLink(name, grid.before(interval).label)}>Older</Step>
           <Step href={interval.end <= now && runLink(name, grid.at(interval.end).label)}>Newer</Step>
@@ -62,7 +68,9 @@ export async function runView(engine: Engine, answer: Why, query: Query): Promis
         </section>
         <section id="attempts" class="card">
           <header>
-            <h2>Attempts <span class="muted">{count(pipeline.tasks.size, "task")}{tally && `: ${tally}`}</span></h2>
+            <h2>
+              Attempts <span class="muted">{count(pipeline.tasks.size, "task")}{tally && `: ${tally}`}</span>
+            </h2>
           </header>
           <Pager page={page} path={runLink(name, label)} query={query} />
           <Gantt
