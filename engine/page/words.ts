@@ -28,7 +28,8 @@ export function relative(instant: number, now: number): string {
 }
 
 /** What starts a pipeline's runs. */
-export async function startedBy({ cron, grid, triggers }: Pipeline): Promise<string> {
+export async function startedBy({ cron, grid, triggers, broken }: Pipeline): Promise<string> {
+  if (broken) return "Stopped until it is mended";
   const others = Object.entries({
     "its tables": triggers.tables.length,
     "a file": triggers.file,

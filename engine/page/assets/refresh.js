@@ -21,7 +21,7 @@ function merge(page) {
   document.title = page.title;
   Idiomorph.morph(main, page.querySelector("main"), {
     callbacks: {
-      beforeNodeMorphed: (old) => !(old instanceof Element && old.matches("dialog[open], [data-edited]")),
+      beforeNodeMorphed: (old) => !(old instanceof Element && old.matches("dialog[open], input:focus, [data-edited]")),
       beforeNodeRemoved: (old) => !old.open || old.tagName !== "DIALOG",
       beforeAttributeUpdated: (name) => name !== "open",
     },
@@ -62,6 +62,9 @@ export function refreshEagerly() {
 
 export function keepFresh() {
   document.addEventListener("input", ({ target }) => target.dataset.edited = "");
+  document.addEventListener("reset", ({ target }) => {
+    for (const field of target.elements) delete field.dataset.edited;
+  });
   document.addEventListener("visibilitychange", refresh);
   timer = setTimeout(refresh, (main.dataset.refreshS ?? 0) * 1000);
 }

@@ -25,14 +25,14 @@ export function Grid(
   return (
     <>
       <div class="grid">
-        <table>
+        <table style={{ "--runs": String(runs.length) }}>
           <thead>
             <tr class="periods">
               <th />
               {[...Map.groupBy(runs, ({ label }) => split(grid, label)[0])].map(([period, own]) => (
                 <th colspan={own.length} scope="colgroup">
                   <div>
-                    <span>{period}</span>
+                    <span>{(own.length > 2 || runs.length < 10) && period}</span>
                   </div>
                 </th>
               ))}
@@ -56,7 +56,7 @@ export function Grid(
             {tasks.map((task) => (
               <tr id={`row-${task}`}>
                 <th scope="row">
-                  <a class="name" href={taskLink(name, task, query)} title={task}>{task}</a>
+                  <a class="name" href={taskLink(name, task, query)}>{task}</a>
                 </th>
                 {runs.map(({ label }, i) => (
                   <td>

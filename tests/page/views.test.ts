@@ -1,0 +1,136 @@
+import { deepStrictEqual, doesNotMatch, equal, match, ok } from "node:assert/strict";
+import { pages } from "../../engine/page/pages.tsx";
+import { Site } from "../support/site.ts";
+import { manyTasks, SHOP } from "./shop.ts";
+
+async function request(site: Site, path: string) {
+  return await pages(await site.engine()).request(path, { headers: { Accept: "text/html" } });
+}
+
+async function html(site: Site, path: string, status = 200) {
+  const response = await request(site, path);
+  const text = await response.text();
+  equal(response.status, status, text);
+  return text;
+}
+
+const all = (text: string, pattern: RegExp) => [...text.matchAll(pattern)].map((found) => found[1]!);
+const step = (text: string, name: string) =>
+  new RegExp(`href="([^"]+)">${name}<`).exec(text)?.[1]!.replaceAll("&amp;", "&");
+
+Deno.test("every view works before anything has run, and creates no database", async () => {
+  await using site = new Site(SHOP);
+  match(await html(site, "/"), /No runs yet/);
+  match(await html(site, "/pipelines/shop?task=orders"), /No runs yet.*id="box-shop.totals"/);
+  match(await html(site, "/pipelines/shop/runs/2026-10-16"), /No attempts yet/);
+  match(await html(site, "/health"), /Nothing has run yet/);
+  ok(!site.list().includes("data/canteen.duckdb"));
+});
+
+Deno.test("markup in errors, logs, SQL, descriptions, faults and addresses is only text, and secrets are hidden", async () => {
+  await using site = new Site({
+    ...SHOP,
+    "tasks/echo.yaml": `schedule: "@daily"
+description: <img> \${PAGE_SECRET}
+tasks:
+  say: { description: <img>, command: [echo, "<img>", "\${PAGE_SECRET}"] }`,
+    "tasks/broken.yaml": "<img>: 1",
+    "tasks/<img>.yaml": "interval: day",
+  }, { env: { PAGE_SECRET: "hush&hush<" } });
+  await site.serve();
+  await site.pass(1_000);
+  for (
+    const [path, status] of Object.entries({
+      "/": 200,
+      "/pipelines/echo?task=say": 200,
+      "/pipelines/broken": 200,
+      "/pipelines/%3Cimg%3E": 200,
+      "/pipelines/shop/runs/2026-10-16": 200,
+      "/pipelines/echo/runs/2026-10-16": 200,
+      '/health?find="><img>': 200,
+      "/pipelines/shop?task=<img>": 404,
+      "/pipelines/shop?before=<img>": 400,
+    })
+  ) {
+    const page = await html(site, path, status);
+    match(page, /&lt;img/, path);
+    doesNotMatch(page.slice(page.indexOf("<main")), /<img|hush/, path);
+  }
+});
+
+Deno.test("the overview lists open alerts and holds", async () => {
+  await using site = new Site(SHOP);
+  const engine = await site.serve();
+  await site.pass(1_000);
+  engine.holds.set("drill", "The disk is nearly full.");
+  const page = await html(site, "/");
+  match(page, /Work is held.*The disk is nearly full/s);
+  match(page, /class="alert".*href="\/pipelines\/shop\/runs\/2026-10-16[^"]*">See the run/s);
+});
+
+Deno.test("an unknown pipeline or address, and a bad date, get a page that says what is wrong", async () => {
+  await using site = new Site(SHOP);
+  match(await html(site, "/pipelines/shpo", 404), /Not found.*Did you mean shop\?/);
+  match(await html(site, "/nowhere", 404), /There is no page/);
+  match(await html(site, "/pipelines/shop/runs/2026-02-30", 400), /is not a date/);
+});
+
+Deno.test("a date that is not a run's own name leads to the run", async () => {
+  await using site = new Site({ ...SHOP, "tasks/shop.yaml": "interval: hour\ntimezone: Europe/London" });
+  const location = (await request(site, "/pipelines/shop/runs/yesterday")).headers.get("Location")!;
+  equal(location, "/pipelines/shop/runs/2026-10-16T00%3A00");
+  await html(site, location);
+  await html(site, `/pipelines/shop/runs/${encodeURIComponent("2026-10-25T01:00+01:00")}`);
+});
+
+Deno.test("paging into the past and back shows every run once", async () => {
+  await using site = new Site({ "tasks/p.yaml": "timezone: Europe/London", "sql/p/t.sql": "select 1 as n" });
+  const labels = (await site.backfill("2026-02-20", "2026-05-10")).map(({ label }) => label);
+  const walk = async (path: string | undefined, name: string): Promise<{ path: string; runs: string[] }[]> => {
+    if (!path) return [];
+    const page = await html(site, path);
+    return [{ path, runs: all(page, /title="Run ([\d-]+)/g) }, ...await walk(step(page, name), name)];
+  };
+  const back = (await walk("/pipelines/p", "Older")).reverse();
+  deepStrictEqual(back.flatMap(({ runs }) => runs), labels);
+  deepStrictEqual(await walk(back[0]!.path, "Newer"), back);
+});
+
+Deno.test("many tasks are paged and searched, with the failed one first and at the graph's centre", async () => {
+  await using site = new Site({
+    ...manyTasks(70, (i) => [i - 1]),
+    "sql/big/t65.sql": "select error('no') from run.t64",
+  });
+  await site.run();
+  for (const path of ["/pipelines/big", "/pipelines/big/runs/2026-10-16"]) {
+    const tasks = (page: string) => all(page, /id="(?:row|task)-(\w+)"/g);
+    const first = await html(site, path);
+    const listed = [...tasks(first), ...tasks(await html(site, step(first, "Next")!))];
+    deepStrictEqual([tasks(first).length, listed[0], listed.length, new Set(listed).size], [50, "t65", 70, 70]);
+    deepStrictEqual(tasks(await html(site, `${path}?find=T59`)), ["t59"]);
+    ok(tasks(await html(site, `${path}?task=t69`)).includes("t69"));
+  }
+  const page = await html(site, "/pipelines/big");
+  match(page, /40 tasks around t65/);
+  equal(all(await html(site, step(page, "Show more")!.split("#")[0]!), /id="box-(.+?)"/g).length, 70);
+});
+
+Deno.test("a long log is shown by its end, with a link to all of it", async () => {
+  await using site = new Site({ "tasks/p.yaml": "tasks: { count: { command: [seq, '10001', '15000'] } }" });
+  await site.run();
+  const page = await html(site, "/pipelines/p/runs/2026-10-16");
+  ok(page.includes("14999\n15000") && !page.includes("10001\n10002"));
+  const full = await request(site, step(page, "See it in full")!);
+  match(full.headers.get("Content-Type")!, /^text\/plain/);
+  match(await full.text(), /10001\n10002.*15000/s);
+});
+
+Deno.test("health plots each task's rows and failures by interval", async () => {
+  await using site = new Site(SHOP);
+  await site.backfill("2026-10-14", "2026-10-16");
+  const page = await html(site, "/health");
+  match(page, /Rows of orders: last 16 rows, most 16 rows/);
+  const plot = /Rows of validate.*?<\/svg>/.exec(page)![0];
+  deepStrictEqual(all(plot, /<title>(.+?)</g), ["2026-10-14: 14 rows", "2026-10-15: 15 rows", "2026-10-16: failed"]);
+  match(page, /data-title="Failures">1</);
+});
