@@ -1,5 +1,5 @@
 import { deepStrictEqual, equal, notEqual, ok } from "node:assert/strict";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { drawingAround } from "../../engine/page/graph-layout.ts";
 import { Timeline } from "../../engine/page/timeline.ts";
 import { Site } from "../support/site.ts";
