@@ -41,7 +41,8 @@ function oneLine(text: string): string {
 
 function failure(error: unknown): TaskError {
   const { code = "", responseCode } = error as { code?: string; responseCode?: number };
-  const message = `The mail was not sent: ${messageOf(error)}`;
+  const hint = code === "ETLS" && responseCode ? ". To do without TLS, add ?requireTLS=false to smtp.url." : "";
+  const message = `The mail was not sent: ${messageOf(error)}${hint}`;
   if (responseCode) return new TaskError("smtp", message, { retryable: responseCode < 500 });
   const retryable = CONNECTION_CODES.includes(code);
   return new TaskError(retryable ? "connection" : "smtp", message, { retryable });

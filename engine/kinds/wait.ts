@@ -6,7 +6,7 @@ import { HttpError, request } from "../io/http.ts";
 import { Settling } from "../io/settle.ts";
 import { bracket } from "../store/quote.ts";
 import { plain } from "../store/values.ts";
-import { archivesOf } from "./archive.ts";
+import { searchArchives } from "./archive.ts";
 import { described, optional, seconds, text } from "./keys.ts";
 import { type Context, kind, type Poll, type Sql } from "./kind.ts";
 
@@ -139,7 +139,7 @@ export const wait = kind({
     return {
       timeoutS,
       dated: source.pattern.dated,
-      link: (jobs) => void source.archives.push(...archivesOf(jobs)),
+      link: () => searchArchives(source, definition),
       sense: (context) => fileSensor(source, settleMs, againMs, context),
     };
   },

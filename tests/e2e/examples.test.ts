@@ -68,7 +68,7 @@ testWith(["git"], "the demo runs the sample day, and a second one changes no row
       /Subject: Canteen 2026-10-16: 720 from 5 orders\n\ncity/,
     ]
   ) match(shown, line);
-  const exported = `select city, revenue from 'data/out/orders_daily/date=${DAY}/*' order by revenue desc`;
+  const exported = `select city, revenue from 'data/out/orders_daily/date=${DAY}/*.parquet' order by revenue desc`;
   equal(await project.rows(exported), SAMPLE_DAY);
   equal(project.list("data/archive"), [`menu_${DAY}.csv`, `orders_${DAY}.csv`]);
 

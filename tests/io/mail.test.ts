@@ -54,3 +54,15 @@ Deno.test("an abort closes the connection to a server that says nothing", async 
   await rejects(sending, /time is up/);
   await until(() => !smtp.sockets.size, "the socket to close", 20_000);
 });
+
+Deno.test("a password goes to another machine only over TLS, unless the URL says otherwise", async () => {
+  await using smtp = await Smtp.start();
+  const login = (host: string) => `smtp://user:password@${host}:${smtp.port}`;
+  // The same server, under a spelling that is not taken for this machine.
+  const remote = login("[::ffff:127.0.0.1]");
+  await rejects(send({ url: remote }), /requireTLS=false/);
+  equal(smtp.mails.length, 0);
+  await send({ url: `${remote}?requireTLS=false` });
+  await send({ url: login("127.0.0.1") });
+  equal(smtp.mails.length, 2);
+});

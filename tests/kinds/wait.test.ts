@@ -51,17 +51,20 @@ Deno.test("with one worker, three sensors and the task that makes their file all
   equal(statuses((await site.run(DAY))[0]), { a: "success", b: "success", c: "success", maker: "success" });
 });
 
-Deno.test("a file sensor sees a file that its pipeline has archived", async () => {
+Deno.test("a file sensor sees a file that its own pipeline, or another, has archived", async () => {
   await using site = new Site({
     [`in/${DAY}.csv`]: "n\n1\n",
     "tasks/p.yaml": `tasks:
       sensor: { wait: { file: "in/{ds}.csv" } }
       raw: { after: sensor, load: "in/{ds}.csv", columns: { n: integer } }
       put_away: { archive: old }`,
+    "tasks/q.yaml": `tasks:
+      landed: { wait: { file: "in/{ds}.csv" } }
+      archived: { wait: { file: "old/in/{ds}.csv" } }`,
   });
-  await site.run(DAY);
+  await site.run(DAY, { pipeline: "p" });
   equal(site.list("in"), []);
-  equal((await site.run(DAY))[0]!.status, "success");
+  equal((await site.run(DAY)).map(({ status }) => status), ["success", "success"]);
 });
 
 Deno.test("a query is waited for through a missing table, no rows, NULL and zero", async () => {
