@@ -79,7 +79,7 @@ testWith(["git"], "the demo runs the sample day, and a second one changes no row
   });
   const before = await state();
   equal(before.mails.map((raw) => new Message(raw).header("Subject")), [`Canteen ${DAY}: 720 from 5 orders`]);
-  match(await demo(), /No new mail[^]*7 of 7 tasks ok/);
+  match(await demo(), /not sent: unchanged since the last mail/);
   equal(await state(), before);
   equal(await git("status", "--porcelain"), clean);
 });
