@@ -22,7 +22,8 @@ export function trends(engine: Engine, pipeline: Pipeline, tasks: string[]): Pro
     const { grid, name } = pipeline;
     const end = engine.history.horizon(pipeline);
     if (end === -Infinity || !tasks.length) return { labels: [], points: new Map() };
-    const span = { start: grid.before(grid.at(end - 1), TREND_INTERVALS - 1).start, end };
+    const oldest = grid.before(grid.at(end - 1), TREND_INTERVALS - 1);
+    const span = { start: Math.max(oldest.start, engine.history.origin(pipeline)), end };
     const intervals = [...grid.within(span)];
     const rows = await attemptsWithin(db, name, span).where("task", "in", tasks)
       .where("status", "in", ["success", "failed"]).where("marked", "=", false).groupBy(["task", "interval_start"])

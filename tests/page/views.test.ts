@@ -16,7 +16,7 @@ async function html(site: Site, path: string, status = 200) {
 
 const all = (text: string, pattern: RegExp) => [...text.matchAll(pattern)].map((found) => found[1]!);
 const step = (text: string, name: string) =>
-  new RegExp(`href="([^"]+)">${name}<`).exec(text)?.[1]!.replaceAll("&amp;", "&");
+  new RegExp(`href="([^"]+)">${name}<`).exec(text)?.[1]?.replaceAll("&amp;", "&");
 
 Deno.test("every view works before anything has run, and creates no database", async () => {
   await using site = new Site(SHOP);
@@ -129,8 +129,8 @@ Deno.test("health plots each task's rows and failures by interval", async () => 
   await using site = new Site(SHOP);
   await site.backfill("2026-10-14", "2026-10-16");
   const page = await html(site, "/health");
-  match(page, /Rows of orders: last 16 rows, most 16 rows/);
+  match(page, /Rows of orders: last 16, most 16/);
   const plot = /Rows of validate.*?<\/svg>/.exec(page)![0];
-  deepStrictEqual(all(plot, /<title>(.+?)</g), ["2026-10-14: 14 rows", "2026-10-15: 15 rows", "2026-10-16: failed"]);
+  deepStrictEqual(all(plot, /<title>(.+?)</g), ["2026-10-14: 14", "2026-10-15: 15", "2026-10-16: failed"]);
   match(page, /data-title="Failures">1</);
 });

@@ -1,12 +1,12 @@
-import { count, duration } from "../../base/text.ts";
+import { duration, thousands } from "../../base/text.ts";
 import type { Trends } from "../../report/trends.ts";
 import { spoken } from "../words.ts";
 
 const MEASURES = {
   duration_s: { name: "Duration", format: duration },
-  rows: { name: "Rows", format: (rows: number) => count(rows, "row") },
+  rows: { name: "Rows", format: thousands },
 };
-const [STEP, HEIGHT, CROSS] = [8, 36, 5];
+const [WIDTH, HEIGHT, MAX_STEP, CROSS] = [240, 36, 32, 5];
 
 /** One bar for each interval, from zero. A cross stands for a failure. */
 function Plot({ trends, task, measure }: { trends: Trends; task: string; measure: keyof typeof MEASURES }) {
@@ -15,10 +15,11 @@ function Plot({ trends, task, measure }: { trends: Trends; task: string; measure
   const values = points.flatMap((point) => point?.status === "success" ? point[measure] ?? [] : []);
   const most = Math.max(0, ...values);
   const summary = values.length ? `last ${format(values.at(-1)!)}, most ${format(most)}` : "none";
+  const step = Math.min(MAX_STEP, Math.floor(WIDTH / trends.labels.length));
   const marks = points.map((point, i) => {
     const [label, value] = [spoken(trends.labels[i]!), point?.[measure] ?? null];
     if (point?.status === "failed") {
-      const d = `M${i * STEP + 1} ${HEIGHT - 2}l${CROSS} -${CROSS}m0 ${CROSS}l-${CROSS} -${CROSS}`;
+      const d = `M${i * step + (step - 2 - CROSS) / 2} ${HEIGHT - 2}l${CROSS} -${CROSS}m0 ${CROSS}l-${CROSS} -${CROSS}`;
       return (
         <path d={d}>
           <title>{label}: failed</title>
@@ -28,15 +29,15 @@ function Plot({ trends, task, measure }: { trends: Trends; task: string; measure
     if (value === null) return null;
     const height = Math.max(1, Math.round(HEIGHT * value / (most || 1)));
     return (
-      <rect x={i * STEP} y={HEIGHT - height} width={STEP - 2} height={height}>
+      <rect x={i * step} y={HEIGHT - height} width={step - 2} height={height}>
         <title>{label}: {format(value)}</title>
       </rect>
     );
   });
-  const width = Math.max(1, trends.labels.length) * STEP;
+
   return (
     <figure class={`plot ${measure}`}>
-      <svg viewBox={`0 0 ${width} ${HEIGHT}`} role="img" aria-label={`${name} of ${task}: ${summary}`}>{marks}</svg>
+      <svg viewBox={`0 0 ${WIDTH} ${HEIGHT}`} role="img" aria-label={`${name} of ${task}: ${summary}`}>{marks}</svg>
       <figcaption>
         <b>{name}</b> {summary}
       </figcaption>
