@@ -157,3 +157,13 @@ Deno.test("a mail with a bad address, or a column but no query, is refused when 
   await using site = new Site(pipeline('to: ops, subject: "{total}"'));
   await rejects(site.call("check", {}), /\{total\} is not a placeholder[^]*"ops", which is not a mail address/);
 });
+
+Deno.test("extreme doubles, nested values and a pivot's columns are all shown", async () => {
+  await using m = await mailing(
+    "select unnest([1e308, 1.5e-20, -0e0, 'nan', '-inf']::double[]) as \"a\"\"b\", [{k: 1}] as l",
+  );
+  await m.run();
+  match(m.mails[0]!.body, /a"b +l\n1e\+308 +\[\{'k': 1\}\]\n1.5e-20 .*\n0 .*\nnan .*\n-inf /);
+  await m.run({ "sql/p/mail.sql": "pivot (select 'Pune' as city, 3 as n) on city using sum(n)" });
+  match(m.mails[1]!.body, /\nPune\n3\n/);
+});

@@ -143,3 +143,9 @@ Deno.test("an export that cannot work is refused when the project is checked", a
     return true;
   });
 });
+
+Deno.test("a pivot is exported with the columns that its data gives", async () => {
+  await using site = exporting("a.parquet", "pivot (select 'Pune' as city, 3 as n) on city using sum(n)");
+  await site.run(DAY);
+  equal(await site.sql(`from '${site.path("a.parquet")}'`), [{ Pune: 3 }]);
+});
