@@ -1,0 +1,113 @@
+import { type CsvRecord, lineBreaks, splitRecords } from "./csv-records.ts";
+import { type Declared, lacking, lackingAdvice, matchNames } from "./names.ts";
+import { badFile, type Source, textOf } from "./source.ts";
+
+/** How a file's rows are laid out. Files that share one are read together. */
+export interface Layout {
+  separator: string;
+  /** The number of records above the header. */
+  skip: number;
+  /** The number of cells in the header, and the number up to the last that has a name. */
+  width: number;
+  named: number;
+  /** Where each declared column is, or null if the file is without it. */
+  positions: (number | null)[];
+  /** Whether DuckDB's strict reader would lose its way before the first row, which it does in silence. */
+  irregular: boolean;
+}
+
+export interface CsvFile {
+  source: Source;
+  layout: Layout;
+  headerLine: number;
+}
+
+const SEPARATORS = [",", ";", "\t", "|"];
+/** The header is looked for in this much of a file, and among this many records. */
+const SEARCH_LENGTH = 1024 * 1024;
+const SEARCH_RECORDS = 1000;
+
+interface Candidate {
+  separator: string;
+  /** The records up to and including it. */
+  records: CsvRecord[];
+  header: CsvRecord;
+  matches: number[][];
+  found: number;
+  missing: string[];
+}
+
+/** The first record that holds every column or, if there is none, the one that comes closest. */
+function bestCandidate(text: string, whole: boolean, source: Source, columns: Declared[]): Candidate | undefined {
+  const readers = SEPARATORS.map((separator) => ({
+    separator,
+    records: [] as CsvRecord[],
+    rest: splitRecords(text, separator, whole),
+  }));
+  let best: Candidate | undefined;
+  for (let n = 0; n < SEARCH_RECORDS && best?.missing.length !== 0; n++) {
+    for (const { separator, records, rest } of readers) {
+      const header = rest.next().value as CsvRecord | undefined;
+      if (!header) continue;
+      records.push(header);
+      if (separator !== "," && header.cells.length === 1) continue;
+      const matches = matchNames(columns, header.cells);
+      const found = matches.filter(({ length }) => length).length;
+      if (!found || found < (best?.found ?? 0)) continue;
+      const missing = lacking(columns, matches, source.folders.keys());
+      if (found > (best?.found ?? 0) || missing.length < best!.missing.length) {
+        best = { separator, records: [...records], header, matches, found, missing };
+      }
+    }
+  }
+  return best;
+}
+
+async function startOf(source: Source, signal: AbortSignal): Promise<{ text: string; whole: boolean }> {
+  let text = "";
+  for await (const piece of textOf(source, signal)) {
+    text += piece;
+    if (text.length > SEARCH_LENGTH) return { text, whole: false };
+  }
+  return { text, whole: true };
+}
+
+function noHeader(source: Source, text: string, columns: Declared[], best?: Candidate): Error {
+  const first = text.trimStart().split(/[\r\n]/, 1)[0]!;
+  if (/[\0\ufffd]/.test(best?.header.text ?? first)) {
+    return badFile(source, "is not UTF-8 text. Say what it is, such as encoding: windows-1252 or encoding: utf-16.");
+  }
+  if (best) {
+    return badFile(source, `the header lacks ${lackingAdvice(best.missing, best.header.cells)}`, best.header.line);
+  }
+  if (!first) return badFile(source, "is empty but for blank lines. It needs a header.");
+  const advice = /^[[{]/.test(first) ? " If it is JSON, say format: json." : "";
+  const names = columns.map(({ name }) => name).join(", ");
+  return badFile(source, `has no header with the columns ${names}. It begins: ${first.slice(0, 120)}${advice}`);
+}
+
+/** Finds the first line that holds every declared column under one of the separators. */
+export async function findHeader(source: Source, columns: Declared[], signal: AbortSignal): Promise<CsvFile> {
+  let best = bestCandidate(new TextDecoder().decode(source.head), false, source, columns);
+  if (!best || best.missing.length) {
+    const { text, whole } = await startOf(source, signal);
+    best = bestCandidate(text, whole, source, columns);
+    if (!best || best.missing.length) throw noHeader(source, text, columns, best);
+  }
+  const { separator, records, header: { cells, line }, matches } = best;
+  const twice = matches.findIndex(({ length }) => length > 1);
+  if (twice >= 0) {
+    const rivals = matches[twice]!.map((at) => `"${cells[at]}" (column ${at + 1})`).join(" and ");
+    throw badFile(source, `${columns[twice]!.name} could be ${rivals}. Rename one, or declare its exact name.`, line);
+  }
+  const layout = {
+    separator,
+    skip: records.length - 1,
+    width: cells.length,
+    named: cells.findLastIndex((cell) => cell.trim()) + 1,
+    positions: matches.map(([at]) => at ?? null),
+    irregular: records.some(({ badQuote }) => badQuote) ||
+      new Set(records.flatMap(({ text }) => lineBreaks(text))).size > 1,
+  };
+  return { source, layout, headerLine: line };
+}

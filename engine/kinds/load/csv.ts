@@ -1,0 +1,101 @@
+import { count, thousands } from "../../base/text.ts";
+import { literal } from "../../store/quote.ts";
+import { UNUSUAL } from "./convert.ts";
+import { type CsvFile, findHeader } from "./csv-header.ts";
+import { type CsvRecord, findRecord, MAX_RECORD_LENGTH } from "./csv-records.ts";
+import type { Declared } from "./names.ts";
+import { type Reader, unionOf } from "./reader.ts";
+import { badFile, groupsOf, pathList, quoted, type Source } from "./source.ts";
+
+const RAGGED = "error('CSV row is too short or too long')";
+
+/**
+ * Every cell is read as text, since DuckDB's typed reader rounds. DuckDB also forgives a long row whose last cell is
+ * empty, and refuses a line of spaces. So rows are padded to one cell past the header and their length is checked
+ * here. Padding is the only NULL, because `nullstr` cannot occur outside quotes.
+ */
+function select(group: CsvFile[], file: string, thorough: boolean, strict: boolean): string {
+  const { layout: { separator, skip, width, named, positions }, source: { gzip } } = group[0]!;
+  const all = Array.from({ length: width + 1 }, (_, at) => `c${at}`);
+  const options = [
+    `columns = {${all.map((name) => `${name}: 'VARCHAR'`).join(", ")}}`,
+    `auto_detect = false, hive_partitioning = false, header = true, delim = ${literal(separator)}, null_padding = true`,
+    `quote = '"', escape = '"', nullstr = '\n', allow_quoted_nulls = false, compression = '${gzip ? "gzip" : "none"}'`,
+    skip && `skip = ${skip}`,
+    // In parallel, DuckDB refuses to pad a file that has line breaks inside quotes.
+    thorough && "parallel = false",
+    !strict && "strict_mode = false",
+  ].filter(Boolean).join(", ");
+  const used = positions.flatMap((at) => at === null ? [] : `c${at}`);
+  const fits = `c${named - 1} is not null and c${width} is null`;
+  // A text that sorts after the space is not blank. The first cell nearly always settles that.
+  const filter = thorough
+    ? `when ${used[0]} >= '!' and ${fits} then true when trim(concat(${all}), ' \t') = '' then false
+       when ${fits} then true else ${RAGGED}`
+    : `when ${fits} and (${used[0]} >= '!' or concat(${used}) >= '!') then true else ${UNUSUAL}`;
+  const cells = positions.map((at, i) => `${at === null ? "null::varchar" : `c${at}`} as t${i}`);
+  return `select ${cells}, ${file} from read_csv(${pathList(group.map(({ source }) => source))}, ${options})
+    where case ${filter} end`;
+}
+
+function isRow({ line, cells }: CsvRecord, { headerLine }: CsvFile): boolean {
+  return line > headerLine && cells.some((cell) => cell.trim());
+}
+
+function faultOf(record: CsvRecord, file: CsvFile, badBytes: boolean): string | undefined {
+  if (!isRow(record, file)) return undefined;
+  const { cells, text, badQuote } = record;
+  const { width, named } = file.layout;
+  if (badBytes && text.includes("\ufffd")) {
+    const cell = cells.find((cell) => cell.includes("\ufffd"))!;
+    return `${quoted(cell)} is not UTF-8. Say what the file is, such as encoding: windows-1252.`;
+  }
+  const row = () => quoted(text.split(/[\r\n]/, 1)[0]!);
+  if (badQuote) {
+    return `a quote is not closed, or text follows it, in ${row()}. A quote inside quotes is written twice.`;
+  }
+  if (text.length > MAX_RECORD_LENGTH) return `a row may have at most ${thousands(MAX_RECORD_LENGTH)} bytes.`;
+  if (cells.length >= named && cells.length <= width) return undefined;
+  const cause = cells.length > width ? "A value that holds the separator needs quotes." : "Is the file cut short?";
+  return `the row has ${count(cells.length, "field")} and the header has ${width}: ${row()}. ${cause}`;
+}
+
+/** CSV and its kin, with any separator. */
+export async function csvReader(sources: Source[], columns: Declared[], signal: AbortSignal): Promise<Reader> {
+  const found = [];
+  for (const source of sources) found.push(await findHeader(source, columns, signal));
+  const groups = groupsOf(found, ({ layout, source }) => [layout, source.gzip]);
+  const files = groups.flat();
+
+  /** DuckDB's lenient reader takes mixed line endings, but drops what is malformed. So it gets only sound files. */
+  const sound = new Set<CsvFile>();
+  const examine = async (suspects: CsvFile[], badBytes = false) => {
+    for (const file of suspects) {
+      const { source, layout } = file;
+      const fault = await findRecord(source, layout.separator, signal, (record) => faultOf(record, file, badBytes));
+      if (fault) throw badFile(source, fault.verdict, fault.line);
+      sound.add(file);
+    }
+  };
+  await examine(files.filter(({ layout }) => layout.irregular));
+
+  return {
+    sources: files.map(({ source }) => source),
+    cells: columns.map(({ name }, i) => ({ name, type: "VARCHAR", value: `t${i}`, emptyIsNull: true })),
+    quick: !sound.size,
+    relation: (thorough) => unionOf(groups, (group, file) => select(group, file, thorough, !sound.has(group[0]!))),
+    async locate({ file: index, column, value }) {
+      const file = files[index]!;
+      const { separator, positions } = file.layout;
+      const holdsIt = (record: CsvRecord) =>
+        isRow(record, file) && record.cells[positions[column] ?? -1]?.trim() === (value ?? "").trim() || undefined;
+      return (await findRecord(file.source, separator, signal, holdsIt))?.line;
+    },
+    async explain(message) {
+      if (!/CSV/.test(message)) return false;
+      const tried = sound.size === files.length;
+      await examine(files, /Invalid unicode/.test(message));
+      return !tried;
+    },
+  };
+}

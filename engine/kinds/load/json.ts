@@ -1,0 +1,123 @@
+import { TaskError } from "../../base/errors.ts";
+import { count } from "../../base/text.ts";
+import { literal } from "../../store/quote.ts";
+import type { Session } from "../../store/session.ts";
+import { type Declared, lacking, lackingAdvice, matchNames } from "./names.ts";
+import { scaleOf } from "./numbers.ts";
+import { type Reader, unionOf } from "./reader.ts";
+import { badFile, groupsOf, lineOf, pathList, quoted, type Source } from "./source.ts";
+
+/** DuckDB's limit on one JSON value. Under `rows` a whole file is one. */
+const OBJECT_BYTES = 16 * 1024 * 1024;
+const MAX_DOCUMENT_BYTES = 256 * 1024 * 1024;
+const MAX_KEYS = 10_000;
+
+function pointer(keys: string[]): string {
+  return literal(keys.map((key) => `/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`).join(""));
+}
+
+/** A field's path as users write it, `data.orders`, for DuckDB's JSON functions. */
+export function fieldPath(path: string): string {
+  return pointer(path.split("."));
+}
+
+/** The top-level values of JSON files, in the column `json`. An array gives its items. */
+export function documents(sources: Source[], wrapped: boolean): string {
+  const { gzip } = sources[0]!;
+  const largest = wrapped ? sources.reduce((most, { path }) => Math.max(most, Deno.statSync(path).size), 0) : 0;
+  const limit = Math.min(MAX_DOCUMENT_BYTES, Math.max(OBJECT_BYTES, gzip ? largest * 20 : largest + 1024));
+  return `read_json_objects(${pathList(sources)}, format = 'auto', hive_partitioning = false,
+    compression = '${gzip ? "gzip" : "uncompressed"}', maximum_object_size = ${limit})`;
+}
+
+/** DuckDB's complaint about a JSON file, in the words that other files get. */
+export async function explainJson(error: unknown, sources: Source[], signal: AbortSignal): Promise<never> {
+  const message = String(error);
+  const source = sources.find(({ path }) => message.includes(`"${path}"`));
+  const [, place, problem] = /at byte \d+ in ([\w/]+ \d+): (.*?)\.(?: |$)/.exec(message) ?? [];
+  if (!source || !problem) throw error;
+  if (/utf-?8/i.test(problem)) {
+    const advice = "this is not UTF-8. Say what the file is, such as encoding: windows-1252.";
+    throw badFile(source, advice, await lineOf(source, "\ufffd", signal) ?? 1);
+  }
+  // DuckDB counts values rather than lines, and from 2.
+  throw badFile(
+    source,
+    `is not valid JSON: ${problem}, in record ${Math.max(1, parseInt(place!.split(" ")[1]!) - 1)}.`,
+  );
+}
+
+function records(groups: Source[][], rows: string | undefined): string {
+  return unionOf(groups, (group, file) => {
+    const from = documents(group, rows !== undefined);
+    if (rows === undefined) return `select json, ${file} from ${from}`;
+    // What is not a list of records comes out as one record that is no object, and is refused as such.
+    const list = `json_extract(json, ${fieldPath(rows)})`;
+    return `select unnest(case when json_type(${list}) = 'ARRAY' then json_extract(${list}, '$[*]')
+      else [to_json('the document has ' || coalesce(nullif(array_to_string(json_keys(json), ', '), ''), 'no fields'))] end)
+      as json, ${file} from ${from}`;
+  });
+}
+
+/** JSON and JSON Lines. A first pass finds how the records spell their keys. */
+export async function jsonReader(
+  db: Session,
+  found: Source[],
+  columns: Declared[],
+  rows: string | undefined,
+  signal: AbortSignal,
+): Promise<Reader> {
+  const groups = groupsOf(found, ({ gzip }) => gzip);
+  const sources = groups.flat();
+  const from = records(groups, rows);
+  // Every object gives the key "" too, so that only a source with no records has no keys.
+  const keys = await db.rows<{ key: string | null; file: number; other: string | null }>(
+    `select key, min(file) as file, arg_min(other, file) as other from (
+       select file, case when not starts_with(json, '{') then json::varchar end as other,
+         unnest(case when starts_with(json, '{') then json_keys(json) || [''] else [null] end) as key from ${from})
+     group by key order by key nulls first limit ${MAX_KEYS}`,
+  ).catch((error) => explainJson(error, sources, signal));
+  const [first] = keys;
+  if (first?.key === null) {
+    const [, has] = /^"(the document has .*)"$/.exec(first.other!) ?? [];
+    throw badFile(
+      sources[first.file]!,
+      has
+        ? `has no list under rows: ${rows} (${has}).`
+        : `holds a record that is not an object: ${quoted(first.other!)}.`,
+    );
+  }
+  const names = keys.map(({ key }) => key!);
+  const matches = matchNames(columns, names, true);
+  const missing = names.length ? lacking(columns, matches, sources[0]!.folders.keys()) : [];
+  if (missing.length) {
+    const what = sources.length > 1
+      ? count(sources.length, "file") + ` from ${sources[0]!.shown} on`
+      : sources[0]!.shown;
+    const wrapped = missing.length === columns.length ? " If one of those holds the records, name it with rows." : "";
+    throw new TaskError("file", `No record of ${what} has the field ${lackingAdvice(missing, names)}${wrapped}`);
+  }
+
+  // A record is parsed once for all of its fields. A JSON column takes its field as it is, quotes and all.
+  const paths: string[] = [];
+  const cells = columns.map(({ name, type }, i) => {
+    const own = matches[i]!.map((at) => pointer([names[at]!]));
+    const spellings = own.map((path) =>
+      type === "JSON" ? `nullif(json_extract(json, ${path})::varchar, 'null')` : `fields[${paths.push(path)}]`
+    );
+    const value = `coalesce(${[...spellings, "null::varchar"]})`;
+    // The parser turns a number with a fraction into a double, which is sure to keep 15 digits.
+    const inexact = scaleOf(type) === undefined ? undefined : `case when strlen(${value}) > 16 then
+      strlen(trim(regexp_replace(${value}, '[-.]|e.*', '', 'g'), '0')) > 15
+      and 'DOUBLE' in (${[...own.map((path) => `json_type(json, ${path})`), "''"]}) end`;
+    return { name, type: "VARCHAR", value, inexact };
+  });
+  const fields = paths.length ? `, json_extract_string(json, [${paths}]) as fields` : "";
+  return {
+    sources,
+    cells,
+    record: "json",
+    relation: () => `(select json, file${fields} from ${from})`,
+    locate: async ({ file, record }) => record ? await lineOf(sources[file]!, record.trim(), signal) : undefined,
+  };
+}

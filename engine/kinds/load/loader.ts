@@ -1,0 +1,123 @@
+import { messageOf, TaskError } from "../../base/errors.ts";
+import { columnsOf } from "../../store/columns.ts";
+import { identifier } from "../../store/quote.ts";
+import type { Column, Session } from "../../store/session.ts";
+import type { Target } from "../../store/write.ts";
+import type { Context, Definition, Outcome } from "../kind.ts";
+import { writeRows } from "../table-keys.ts";
+import { type Spelling, UNUSUAL_MESSAGE, whyNot } from "./convert.ts";
+import { csvReader } from "./csv.ts";
+import { jsonReader } from "./json.ts";
+import type { Declared } from "./names.ts";
+import { sharedFormat } from "./open.ts";
+import { parquetReader } from "./parquet.ts";
+import type { BadValue, Reader } from "./reader.ts";
+import { badValueIn, type Field, fieldsOf, selectRows } from "./select.ts";
+import { badFile, type Source } from "./source.ts";
+
+export interface LoadOptions {
+  columns?: Record<string, string>;
+  mayLack: string[];
+  spelling: Spelling;
+  /** The JSON field that holds the records. */
+  rows?: string;
+  /** Whether the source holds other intervals' rows too. */
+  sliced: boolean;
+}
+
+/** Reading less than this thoroughly costs less than a quick try that fails. */
+const SMALL_BYTES = 2 * 1024 * 1024;
+
+/** Writes a task's files to its table. */
+export class Loader {
+  #declared?: Declared[];
+  /** Whether this task's files have needed the thorough statement before. */
+  #untidy = false;
+
+  constructor(readonly definition: Definition, readonly target: Target, readonly options: LoadOptions) {}
+
+  async #columns(db: Session): Promise<Declared[] | undefined> {
+    const { columns, mayLack } = this.options;
+    if (this.#declared || !columns) return this.#declared;
+    const list = Object.entries(columns).map(([name, type]) => `cast(null as ${type}) as ${identifier(name)}`);
+    const typed = await db.describe(`(select ${list})`);
+    return this.#declared = typed.map((column) => ({ ...column, mayLack: mayLack.includes(column.name) }));
+  }
+
+  async #reader(db: Session, sources: Source[], columns: Declared[] | undefined, signal: AbortSignal): Promise<Reader> {
+    const format = sharedFormat(sources);
+    if (format === "parquet") return await parquetReader(db, sources, columns);
+    if (!columns) throw badFile(sources[0]!, "is not Parquet, so the task needs columns: their names and types.");
+    if (format === "csv") return await csvReader(sources, columns, signal);
+    return await jsonReader(db, sources, columns, this.options.rows, signal);
+  }
+
+  async #refusal(bad: BadValue, reader: Reader, { name, type }: Field): Promise<TaskError> {
+    const source = reader.sources[bad.file]!;
+    const { spelling } = this.options;
+    const problem = ["", ...spelling.nulls].includes(bad.value?.trim() ?? "")
+      ? "it is empty, so the row belongs to no interval. Fill it in, or reject such rows with keep."
+      : bad.inexact
+      ? `a JSON number near ${bad.value} has more than the 15 digits that can be read exactly. Put it in quotes, or declare double.`
+      : whyNot(bad.value!, type, spelling);
+    const line = await reader.locate?.(bad);
+    return new TaskError("file", `${source.shown}${line ? `, line ${line}` : ""}, column ${name}: ${problem}`);
+  }
+
+  /**
+   * Clean files get a statement that is cheap to plan and to run, and that gives up at the first unusual value.
+   * The thorough one then converts what can be converted exactly, and names what cannot.
+   */
+  async load(context: Context, sources: Source[]): Promise<Outcome> {
+    const { target, options: { spelling, sliced } } = this;
+    const { grid, interval, startOver } = context;
+    const db = await context.write();
+    const declared = await this.#columns(db);
+    const reader = await this.#reader(db, sources, declared, context.signal);
+    const fields = fieldsOf(reader, declared);
+    const columns = fields.map(({ name, type }) => ({ name, type }));
+    const keepsUndated = target.keep.length > 0;
+    const slice = sliced ? { column: target.partitionBy!, grid, interval, keepsUndated } : undefined;
+    const large = () => sources.reduce((sum, { path }) => sum + Deno.statSync(path).size, 0) > SMALL_BYTES;
+
+    for (let thorough = !reader.quick || !startOver || (this.#untidy && !large());; thorough = true) {
+      try {
+        const sql = selectRows(reader, fields, spelling, thorough, slice);
+        return await writeRows(context, this.definition, target, { sql, columns });
+      } catch (error) {
+        const message = messageOf(error);
+        if (error instanceof TaskError) throw error;
+        if (thorough) {
+          context.needsOwnTransaction();
+          const bad = badValueIn(message);
+          if (bad) throw await this.#refusal(bad, reader, fields[bad.column]!);
+          if (!await reader.explain?.(message) || !startOver) throw error;
+        } else if (message.includes(UNUSUAL_MESSAGE) || /CSV|null_padding/.test(message)) this.#untidy = true;
+        else throw error;
+        await startOver!();
+      }
+    }
+  }
+
+  /** Writes no rows, for a source that is absent and may be. */
+  async loadNothing(context: Context, why: string): Promise<Outcome> {
+    const db = await context.write();
+    let { target } = this;
+    const existing = await columnsOf(db, target.table);
+    // An absent snapshot does not say that every key has ended.
+    if (target.write === "history" && existing) return { note: `nothing written: ${why}` };
+    let columns: Column[] | undefined = await this.#columns(db) ?? existing;
+    if (!columns) {
+      // Nothing tells what the columns will be. A plain partition's table can begin with the stamp alone.
+      if (target.write !== "partition" || target.partitionBy) return { note: `0 rows: ${why}`, rows: 0 };
+      columns = [];
+    }
+    if (!columns.some(({ name }) => name !== "run_date" && name !== "interval_start")) {
+      target = { ...target, keep: [], checks: target.checks.filter((check) => "min_rows" in check) };
+    }
+    const list = columns.map(({ name, type }) => `cast(null as ${type}) as ${identifier(name)}`).join(", ");
+    const sql = `select ${list || "1"} where false`;
+    const outcome = await writeRows(context, this.definition, target, { sql, columns });
+    return { ...outcome, note: `0 rows: ${why}` };
+  }
+}

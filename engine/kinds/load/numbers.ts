@@ -1,0 +1,41 @@
+import { literal } from "../../store/quote.ts";
+
+export function isInteger(type: string): boolean {
+  return /^U?((TINY|SMALL|BIG|HUGE)INT|INTEGER)$/.test(type);
+}
+
+/** The digits that an exact type keeps after the point. */
+export function scaleOf(type: string): number | undefined {
+  const scale = /^DECIMAL\(\d+,(\d+)\)$/.exec(type)?.[1];
+  return scale ? Number(scale) : isInteger(type) ? 0 : undefined;
+}
+
+const NUMBER = literal(String.raw`[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?`);
+
+/** The text with a point for its decimal mark, and without the marks between thousands (or lakhs). */
+function withPoint(text: string, decimal: "." | ","): string {
+  const other = decimal === "." ? "," : ".";
+  const mark = `[${other}' \u00a0\u202f]`;
+  const grouped = String.raw`[+-]?[1-9]\d{0,2}(${mark}\d{2,3})*${mark}\d{3}([${decimal}]\d*)?`;
+  return `replace(case when regexp_full_match(${text}, ${literal(grouped)})
+      then regexp_replace(${text}, ${literal(mark)}, '', 'g') when not contains(${text}, '${other}') then ${text} end,
+    '${decimal}', '.')`;
+}
+
+/** SQL for the number that a text spells, or NULL if it spells none or the type would round it. */
+export function exactNumber(text: string, type: string, decimal?: "." | ","): string {
+  const scale = scaleOf(type);
+  const exponent = `coalesce(try_cast(regexp_extract(n, '[eE](.*)', 1) as integer), 0)`;
+  const digits = `replace(regexp_extract(n, '[\\d.]+'), '.', '')`;
+  const needed = `strlen(regexp_extract(n, '\\.(\\d*)', 1)) - ${exponent} - strlen(regexp_extract(${digits}, '0*$'))`;
+  const value = `try_cast(n as ${type})`;
+  const fits = scale === undefined ? `isfinite(${value})` : `(${needed} <= ${scale} or trim(${digits}, '0') = '')`;
+  const cases = [
+    // In a column of whole numbers, 1.000 is as likely a thousand as one.
+    isInteger(type) && !decimal && `when regexp_full_match(n, '[+-]?[1-9]\\d{0,2}\\.000') then null`,
+    scale === undefined && `when regexp_full_match(n, '(?i)[+-]?(nan|inf|infinity)') then ${value}`,
+    `when regexp_full_match(n, ${NUMBER}) and ${fits} then ${value}`,
+  ].filter(Boolean).join(" ");
+  const signed = `replace(${text}, '\u2212', '-')`;
+  return `list_transform([${decimal ? withPoint(signed, decimal) : signed}], lambda n: case ${cases} end)[1]`;
+}

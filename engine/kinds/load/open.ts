@@ -1,0 +1,120 @@
+import { TaskError } from "../../base/errors.ts";
+import type { Scratch } from "./scratch.ts";
+import { badFile, bytesOf, type Format, type Source, textOf } from "./source.ts";
+
+/** A file that was found or downloaded. */
+export interface Arrival {
+  path: string;
+  shown: string;
+  /** The path that its extension and its `key=value` folders are read from. */
+  name: string;
+  /** What the task or the server says that it is. */
+  format?: Format;
+  /** Differs whenever its content may. */
+  stamp?: string;
+}
+
+const HEAD_BYTES = 8 * 1024;
+const WORKBOOK = "is a workbook or a zip archive. Save the sheet as CSV (UTF-8), or unpack the archive, and load that.";
+const PACKED = "is compressed in a way that canteen does not read. Unpack it, or use gzip.";
+const REFUSED = [
+  ["504b0304", WORKBOOK],
+  ["d0cf11e0", WORKBOOK],
+  ["28b52ffd", PACKED],
+  ["fd377a58", PACKED],
+] as const;
+const [GZIP, PARQUET] = ["1f8b", "50415231"];
+
+/** The large gzip file last found whole, since every interval of a backfill may read the same one. */
+let lastWhole: { key: string; head: Uint8Array } | undefined;
+
+function startsWith(head: Uint8Array, hex: string): boolean {
+  return head.subarray(0, hex.length / 2).toHex() === hex;
+}
+
+function readHead(path: string): Uint8Array {
+  using file = Deno.openSync(path);
+  const head = new Uint8Array(HEAD_BYTES);
+  return head.subarray(0, file.readSync(head) ?? 0);
+}
+
+/** Unpacks all of it, because DuckDB takes a gzip file that is cut short for a shorter file. */
+async function unpackedHead(arrival: Arrival, signal: AbortSignal): Promise<Uint8Array> {
+  const key = `${arrival.stamp} ${arrival.path}`;
+  if (arrival.stamp && lastWhole?.key === key) return lastWhole.head;
+  const head = new Uint8Array(HEAD_BYTES);
+  let length = 0;
+  for await (const chunk of bytesOf({ ...arrival, gzip: true }, signal)) {
+    const part = chunk.subarray(0, HEAD_BYTES - length);
+    head.set(part, length);
+    length += part.length;
+  }
+  return (lastWhole = { key, head: head.subarray(0, length) }).head;
+}
+
+/** The format that a name's extension stands for, if any. */
+export function formatOfName(name: string): Format | undefined {
+  const extension = /\.(\w+)$/.exec(name.toLowerCase().replace(/\.gz$/, ""))?.[1] ?? "";
+  if (["json", "jsonl", "ndjson"].includes(extension)) return "json";
+  return extension === "parquet" ? extension : ["csv", "tsv"].includes(extension) ? "csv" : undefined;
+}
+
+function foldersOf(name: string): Source["folders"] {
+  const folders: Source["folders"] = new Map();
+  for (const [, key, spelt] of name.matchAll(/(?<=^|\/)([^/=]+)=([^/]*)(?=\/)/g)) {
+    const value = new URLSearchParams(`v=${spelt!.replace(/[+&]/g, encodeURIComponent)}`).get("v")!;
+    folders.set(key!, ["", "NULL", "__HIVE_DEFAULT_PARTITION__"].includes(value) ? null : value);
+  }
+  return folders;
+}
+
+async function* inUtf8(source: Source, encoding: string, signal: AbortSignal) {
+  const encoder = new TextEncoder();
+  try {
+    for await (const text of textOf(source, signal, new TextDecoder(encoding, { fatal: true }))) {
+      yield encoder.encode(text);
+    }
+  } catch (error) {
+    throw error instanceof TypeError ? badFile(source, `is not ${encoding} text. Correct encoding.`) : error;
+  }
+}
+
+/** Says what a file holds, and makes a copy of it in `scratch` if DuckDB cannot read it as it is. */
+export async function openSource(
+  arrival: Arrival,
+  encoding: string | undefined,
+  scratch: Scratch,
+  signal: AbortSignal,
+): Promise<Source> {
+  const { path, shown, name } = arrival;
+  let head = readHead(path);
+  const gzip = startsWith(head, GZIP);
+  if (gzip) head = await unpackedHead(arrival, signal);
+  const refused = REFUSED.find(([start]) => startsWith(head, start));
+  if (refused) throw badFile(arrival, refused[1]);
+  // JSON Lines has no header, so no bytes is how it spells no rows.
+  if (!head.length && !/\.(jsonl|ndjson)(\.gz)?$/i.test(name)) {
+    throw badFile(arrival, "is empty (0 bytes). Even a file with no rows has a header or brackets.");
+  }
+  const format = arrival.format ?? formatOfName(name) ?? (startsWith(head, PARQUET) ? "parquet" : "csv");
+  const source = { path, shown, format, gzip, head, folders: foldersOf(name) };
+  if (format !== "parquet" && !encoding && (startsWith(head, "fffe") || startsWith(head, "feff"))) {
+    throw badFile(source, `is not UTF-8. Set encoding: utf-16${head[0] === 0xfe ? "be" : ""}.`);
+  }
+  const data = format === "parquet" ? gzip && bytesOf(source, signal) : encoding && inUtf8(source, encoding, signal);
+  if (!data) return source;
+  const copy = await scratch.save(data);
+  return { ...source, path: copy, gzip: false, head: readHead(copy) };
+}
+
+/** The one format that all of a load's files have. */
+export function sharedFormat([first, ...rest]: Source[]): Format {
+  const other = rest.find(({ format }) => format !== first!.format);
+  if (!other) return first!.format;
+  throw new TaskError(
+    "file",
+    `${first!.shown} is ${
+      first!.format
+    } and ${other.shown} is ${other.format}. A load reads one format: narrow its glob.`,
+  );
+}

@@ -1,0 +1,43 @@
+import { identifier } from "../../store/quote.ts";
+import type { Session } from "../../store/session.ts";
+import { type Declared, lacking, lackingAdvice, matchNames } from "./names.ts";
+import { type Reader, unionOf } from "./reader.ts";
+import { badFile, pathList, type Source } from "./source.ts";
+
+async function namesByFile(db: Session, sources: Source[]): Promise<Map<string, string[]>> {
+  const rows = await db.rows<{ path: string; names: string }>(
+    `select file_name as path, to_json(list(name order by column_id)[2:]) as names
+     from parquet_schema(${pathList(sources)}) group by file_name`,
+  );
+  return new Map(rows.map(({ path, names }) => [path, JSON.parse(names)]));
+}
+
+/** Parquet files, whose columns are matched by name. Without `columns`, all of them are taken as they are. */
+export async function parquetReader(db: Session, sources: Source[], columns?: Declared[]): Promise<Reader> {
+  // DuckDB would read folders from the whole path, and guess their types afresh for each interval.
+  const from = `read_parquet(${pathList(sources)}, hive_partitioning = false, union_by_name = ${sources.length > 1})`;
+  const found = await db.describe(from).catch((error) => {
+    const source = sources.find(({ path }) => String(error).includes(`'${path}'`));
+    throw source && /magic bytes|too small/.test(String(error))
+      ? badFile(source, "is not a whole Parquet file.")
+      : error;
+  });
+  const names = found.map(({ name }) => name);
+  const matches = columns ? matchNames(columns, names) : found.map((_, at) => [at]);
+  const taken = matches.map(([at]) => found[at ?? -1]);
+  // Taken together, the files would hide that one of them is without a column.
+  const each = columns && sources.length > 1 ? await namesByFile(db, sources) : undefined;
+  for (const source of columns ? sources : []) {
+    const own = each?.get(source.path) ?? names;
+    const has = new Set(own.map((name) => name.toLowerCase()));
+    const present = matches.map((positions) => positions.filter((at) => has.has(names[at]!.toLowerCase())));
+    const missing = lacking(columns!, present, source.folders.keys());
+    if (missing.length) throw badFile(source, `lacks the column ${lackingAdvice(missing, own)}`);
+  }
+  const list = taken.map((column, i) => `${column ? identifier(column.name) : "null::varchar"} as t${i}`);
+  return {
+    sources,
+    cells: (columns ?? found).map(({ name }, i) => ({ name, type: taken[i]?.type ?? "VARCHAR", value: `t${i}` })),
+    relation: () => unionOf([sources], (_, file) => `select ${list}, ${file} from ${from}`),
+  };
+}

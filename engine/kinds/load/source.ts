@@ -1,0 +1,81 @@
+import { messageOf, TaskError } from "../../base/errors.ts";
+import { thousands } from "../../base/text.ts";
+import { literal } from "../../store/quote.ts";
+
+export const FORMATS = ["csv", "json", "parquet"] as const;
+export type Format = typeof FORMATS[number];
+
+/** A file on this machine, ready for DuckDB: text is in UTF-8, and only text may be compressed. */
+export interface Source {
+  path: string;
+  /** What messages call it: its path from the project's folder, or its URL. */
+  shown: string;
+  format: Format;
+  gzip: boolean;
+  /** Its first bytes, unpacked. */
+  head: Uint8Array;
+  /** The values that its folders spell, such as `site=a`. */
+  folders: Map<string, string | null>;
+}
+
+export function badFile({ shown }: Pick<Source, "shown">, problem: string, line?: number): TaskError {
+  return new TaskError("file", line ? `${shown}, line ${line}: ${problem}` : `${shown} ${problem}`);
+}
+
+/** A value as a message quotes it. */
+export function quoted(value: string): string {
+  const limit = 200;
+  return value.length > limit ? `a text of ${thousands(value.length)} characters` : JSON.stringify(value);
+}
+
+/** A list of files for one of DuckDB's readers, which would take `[`, `*` and `?` for a glob. */
+export function pathList(sources: Source[]): string {
+  return `[${sources.map(({ path }) => literal(path.replace(/[[*?]/g, "[$&]"))).join(", ")}]`;
+}
+
+export function groupsOf<T>(items: T[], key: (item: T) => unknown): T[][] {
+  return [...Map.groupBy(items, (item) => JSON.stringify(key(item))).values()];
+}
+
+/** A file's bytes, unpacked, a piece at a time. */
+export async function* bytesOf(source: Pick<Source, "path" | "shown" | "gzip">, signal: AbortSignal) {
+  const [{ createReadStream }, { createGunzip }, { pipeline }] = await Promise.all([
+    import("node:fs"),
+    import("node:zlib"),
+    import("node:stream"),
+  ]);
+  const chunkSize = 256 * 1024;
+  const file = createReadStream(source.path, { highWaterMark: chunkSize });
+  try {
+    for await (const chunk of source.gzip ? pipeline(file, createGunzip({ chunkSize }), () => {}) : file) {
+      signal.throwIfAborted();
+      yield chunk as Uint8Array;
+    }
+  } catch (error) {
+    if (signal.aborted || !source.gzip) throw error;
+    throw badFile(source, `is cut short or damaged: gzip says "${messageOf(error)}".`);
+  }
+}
+
+/** A file's text, a piece at a time. */
+export async function* textOf(
+  source: Pick<Source, "path" | "shown" | "gzip">,
+  signal: AbortSignal,
+  decoder = new TextDecoder(),
+) {
+  for await (const chunk of bytesOf(source, signal)) yield decoder.decode(chunk, { stream: true });
+  yield decoder.decode();
+}
+
+/** The line on which a text first appears. */
+export async function lineOf(source: Source, wanted: string, signal: AbortSignal): Promise<number | undefined> {
+  let [line, text] = [1, ""];
+  for await (const piece of textOf(source, signal)) {
+    text += piece;
+    const at = text.indexOf(wanted);
+    const passed = at < 0 ? Math.max(0, text.length - wanted.length) : at;
+    line += text.slice(0, passed).split("\n").length - 1;
+    if (at >= 0) return line;
+    text = text.slice(passed);
+  }
+}

@@ -1,0 +1,147 @@
+import { deepStrictEqual as equal } from "node:assert";
+import * as fc from "fast-check";
+import shared from "../../cases/csv.json" with { type: "json" };
+import { COLUMNS, DAY, fails, FILE, gzip, loading, succeeds } from "./support.ts";
+
+const ROWS = "select * exclude (run_date) from t";
+
+for (const { name, text, options, rows, error_mentions } of shared.cases) {
+  Deno.test(`csv: ${name}`, async () => {
+    await using site = loading({ columns: shared.columns, ...options }, {
+      [FILE]: "order_id,city,day,price\n9,Goa,2026-10-16,1\n",
+    });
+    await succeeds(site);
+    site.write({ [FILE]: text });
+    await (error_mentions ? fails(site, [FILE, ...error_mentions]) : succeeds(site));
+    equal(await site.rows(ROWS), rows ?? [[9, "Goa", DAY, 1]]);
+  });
+}
+
+const SAME = {
+  "a line of spaces": "id,city\n1,a\n  \n2,b\n \t",
+  "empty rows of any length": "id,city\n1,a\n,,,,\n , \n2,b\n",
+  "mixed line endings": "id,city\r\n1,a\n2,b\r\n",
+  "a title with another line ending": "Title\nid,city\r\n1,a\r\n2,b\r\n",
+  "a title with quotes": '"Orders" of Friday\nid,city\n1,a\n2,b\n',
+  "a title of two lines in quotes": '"Orders\nof Friday",\nid,city\n1,a\n2,b\n',
+  "a long title": `${"About this file\n".repeat(900)}id,city\n1,a\n2,b\n`,
+  "a line break in the header": 'id,"a\nnote",city\r\n1,,a\r\n2,,b\r\n',
+  "a sep= line": "sep=;\nid;city\n1;a\n2;b\n",
+  "old Mac line endings": "id|city\r1|a\r2|b\r",
+  "unnamed columns": ",id,city,,\n0,1,a,,\n1,2,b\n",
+  "padded numbers": "id,city\n 1 ,a\n+02,b\n",
+};
+Deno.test("untidy files give the clean file's rows, whether or not a clean one came first", async (t) => {
+  await using site = loading({ columns: COLUMNS });
+  for (const [name, text] of Object.entries(SAME)) {
+    await t.step(name, async () => {
+      await site.stop();
+      site.write({ [FILE]: text });
+      await succeeds(site);
+      equal(await site.rows(ROWS), [[1, "a"], [2, "b"]]);
+    });
+  }
+});
+
+const FAULTS: [name: string, text: string | Uint8Array, ...mentions: string[]][] = [
+  [
+    "a value below a title, a blank line and a line break",
+    'T\nid,city\n1,"a\nb"\n\n2.5,c\n',
+    "line 6, column id",
+    "2.5",
+  ],
+  ["a long row whose last cell is empty", "id,city\n1,a\n2,b,\n", "line 3", "3 fields"],
+  ["a short row", "id,city\n1\n2,b\n", "line 2", "1 field"],
+  ["a long row among mixed line endings", "id,city\r\n1,a\n2,b,c\r\n", "line 3", "3 fields"],
+  ["a quote that is never closed", 'id,city\n1,"a\n2,b\n', "line 2", "quote"],
+  ["text after a quote", 'id,city\n1,"a" b\n', "line 2", "quote"],
+  ["a column twice", "id,city,city\n1,a,b\n", "line 1", "column 2", "column 3"],
+  ["no header", "1,a\n2,b\n", "no header", "id, city"],
+  ["a misspelt header", "id,town\n1,a\n", "lacks city", "town"],
+  [
+    "bytes that are not UTF-8",
+    new Uint8Array([...new TextEncoder().encode("id,city\n1,a\n2,"), 0xe9]),
+    "line 3",
+    "encoding",
+  ],
+  ["UTF-16", new Uint8Array([0xff, 0xfe, 0x69, 0]), "encoding: utf-16"],
+  ["a workbook", "PK\x03\x04....", "CSV"],
+  ["a word for nothing", "id,city\nN/A,a\n", "null_values"],
+];
+Deno.test("a fault is named with its place", async (t) => {
+  await using site = loading({ columns: COLUMNS });
+  for (const [name, text, ...mentions] of FAULTS) {
+    await t.step(name, async () => {
+      await site.stop();
+      site.write({ [FILE]: text });
+      await fails(site, [FILE, ...mentions]);
+    });
+  }
+  equal(await site.rows("select distinct error_kind, attempts from task_runs"), [["file", 1]]);
+});
+
+Deno.test("a declared encoding is read", async () => {
+  const files = {
+    "windows-1252": [...new TextEncoder().encode("id,city\n1,"), 0x80, 0xe9],
+    "latin-1": [...new TextEncoder().encode("id,city\n1,"), 0x80, 0xe9],
+    "utf-16": [..."\ufeffid\tcity\r\n1\t€é"].flatMap((c) => [c.charCodeAt(0) & 255, c.charCodeAt(0) >> 8]),
+  };
+  for (const [encoding, bytes] of Object.entries(files)) {
+    await using site = loading({ columns: COLUMNS, encoding }, { [FILE]: new Uint8Array(bytes) });
+    await succeeds(site);
+    equal(await site.rows(ROWS), [[1, "€é"]]);
+    equal(site.list("data/tmp"), []);
+  }
+});
+
+Deno.test("gzip is read, in one piece or several, and refused when it is cut short", async () => {
+  const packed = await gzip(`id,city\n${Array.from({ length: 5000 }, (_, i) => `${i},city ${i}\n`).join("")}`);
+  const name = `${FILE}.gz`;
+  await using site = loading({ load: "data/landing/t_{ds}.csv.gz", columns: COLUMNS }, {
+    [name]: new Uint8Array([...packed, ...await gzip("-1,appended\n")]),
+  });
+  await succeeds(site);
+  for (const cut of [4, 1000]) {
+    site.write({ [name]: packed.subarray(0, -cut) });
+    await fails(site, [name, "cut short"]);
+  }
+  equal(await site.value("select count(*) from t"), 5001);
+});
+
+Deno.test("a column that may be lacking is NULL, and a row with only an ignored cell is kept", async () => {
+  await using site = loading({ columns: COLUMNS, may_lack: "city" }, { [FILE]: "id,note\n1,x\n,y\n,\n" });
+  await succeeds(site);
+  equal(await site.rows(ROWS), [[1, null], [null, null]]);
+});
+
+Deno.test("an exact name wins over one that only looks like it", async () => {
+  await using site = loading({ columns: { "cost $": "integer", cost_total: "integer" } }, {
+    [FILE]: "Cost %,Cost $,Cost Total $\n1,2,3\n",
+  });
+  await succeeds(site);
+  equal(await site.rows(ROWS), [[2, 3]]);
+});
+
+Deno.test("any text survives any separator, line ending, title and quoting", async () => {
+  await using site = loading({ columns: COLUMNS });
+  const ending = fc.constantFrom("\n", "\r\n");
+  const city = fc.string({ unit: fc.constantFrom(..."aé ,;|\t\"'\\#\n", "\r\n"), maxLength: 5 });
+  const file = fc.record({
+    separator: fc.constantFrom(",", ";", "\t", "|"),
+    title: fc.constantFrom("", "Orders", '"Orders, all"', '5" pipes'),
+    endings: fc.array(ending, { minLength: 1, maxLength: 2 }),
+    rows: fc.array(fc.tuple(city, fc.boolean()), { maxLength: 5 }),
+  });
+  const property = fc.asyncProperty(file, async ({ separator, title, endings, rows }) => {
+    const lines = rows.flatMap(([text, gap], id) => {
+      const cell = /["\n]/.test(text) || text.includes(separator) ? `"${text.replaceAll('"', '""')}"` : text;
+      return [...gap ? [""] : [], `${cell}${separator}${id}`];
+    });
+    const all = [...title ? [title] : [], `city${separator}id`, ...lines];
+    await site.stop();
+    site.write({ [FILE]: all.map((line, i) => line + endings[i % endings.length]).join("") });
+    await succeeds(site);
+    equal(await site.rows(ROWS), rows.map(([text], id) => [id, text || null]));
+  });
+  await fc.assert(property, { seed: 5, numRuns: 40 });
+});

@@ -1,0 +1,79 @@
+import { deepStrictEqual as equal } from "node:assert";
+import { COLUMNS, DAY, fails, gzip, loading, succeeds } from "./support.ts";
+
+const FILE = `data/landing/t_${DAY}.jsonl`;
+const TASK = { load: "data/landing/t_{ds}.json*", columns: COLUMNS };
+const ROWS = "select * exclude (run_date) from t";
+
+Deno.test("JSON Lines, an array and gzip give the same rows, however keys are spelt", async () => {
+  const lines = '\ufeff{"id": 1, "city": "Pune", "extra": [1]}\r\n\n{"City": "", "ID": "2"}\n{"id": 3.0}';
+  const array = '[\n{"id": 1, "city": "Pune"},\n{"id": 2, "city": ""},\n{"id": 3, "city": null}\n]';
+  for (const files of [{ [FILE]: lines }, { [FILE.slice(0, -1)]: array }, { [`${FILE}.gz`]: await gzip(lines) }]) {
+    await using site = loading(TASK, files);
+    await succeeds(site);
+    equal(await site.rows(ROWS), [[1, "Pune"], [2, ""], [3, null]]);
+  }
+});
+
+Deno.test("a fault in JSON is named with its place, and the old rows stay", async () => {
+  const good = '{"id": 1, "city": "a"}\n';
+  await using site = loading(TASK, { [FILE]: good });
+  await succeeds(site);
+  const faults = [
+    [`${good}\n{"id": 2.5, "city": "b"}\n`, "line 3, column id", "2.5"],
+    [`${good}${good}{"id": 2, "ci`, "not valid JSON", "record 3"],
+    [`${good}{"id": 2,, }\n${good}`, "not valid JSON", "record 2"],
+    [`[${good},${good},{"id": x}]`, "not valid JSON", "record 3"],
+    [`${good}5\n`, "not an object"],
+    ['{"id": 1, "town": "a"}', "field city", "town", "may_lack"],
+    ['{"orders": [{"id": 1}]}', "orders", "rows"],
+    ["{}", "field id, city"],
+  ];
+  for (const [text, ...mentions] of faults) {
+    site.write({ [FILE]: text! });
+    await fails(site, [FILE, ...mentions]);
+  }
+  equal(await site.rows(ROWS), [[1, "a"]]);
+});
+
+Deno.test("an empty list and an empty JSON Lines file hold no rows, but an empty JSON file is broken", async () => {
+  await using site = loading(TASK);
+  for (const text of ["", "[]"]) {
+    site.write({ [FILE]: text });
+    await succeeds(site);
+    equal(await site.rows(ROWS), []);
+  }
+  site.write({ [FILE.slice(0, -1)]: "" });
+  await fails(site, ["empty"]);
+});
+
+Deno.test("rows names the list inside a document", async () => {
+  await using site = loading({ ...TASK, rows: "data.orders" }, {
+    [FILE]: '{"data": {"orders": [{"id": 1, "city": "a"}, {"id": 2}]}}',
+  });
+  await succeeds(site);
+  equal(await site.rows(ROWS), [[1, "a"], [2, null]]);
+  site.write({ [FILE]: '{"error": "try later"}' });
+  await fails(site, ["no list under rows: data.orders", "error"]);
+});
+
+Deno.test("nested values go into json, list and struct columns, and are not rounded either", async () => {
+  const columns = { raw: "json", sizes: "integer[]", place: "struct(city varchar, floor integer)", big: "bigint" };
+  const record = (floor: number) =>
+    `{"raw": "x", "sizes": [1, 2], "place": {"city": "Pune", "floor": ${floor}}, "big": 9007199254740993}`;
+  await using site = loading({ ...TASK, columns }, { [FILE]: record(2) });
+  await succeeds(site);
+  equal(await site.rows("select raw, sizes[2], place.city, place.floor, big::varchar from t"), [
+    ['"x"', 2, "Pune", 2, "9007199254740993"],
+  ]);
+  site.write({ [FILE]: record(2.5) });
+  await fails(site, ["column place", "2.5"]);
+});
+
+Deno.test("a JSON number with more digits than its parser keeps is refused, and read from quotes", async () => {
+  await using site = loading({ ...TASK, columns: { x: "decimal(20,2)" } }, { [FILE]: '{"x": 1234567890123456.78}' });
+  await fails(site, ["column x", "quotes"]);
+  site.write({ [FILE]: '{"x": "1234567890123456.78"}\n{"x": 1234567890123456}\n{"x": 0.1}' });
+  await succeeds(site);
+  equal(await site.rows("select x::varchar from t"), [["1234567890123456.78"], ["1234567890123456.00"], ["0.10"]]);
+});
