@@ -1,11 +1,25 @@
+import { join } from "node:path";
 import type { Log } from "../base/log.ts";
 import type { EndedRun } from "../plan/agenda.ts";
-import type { Project, Task } from "../project/model.ts";
+import type { History } from "../plan/history.ts";
+import type { Pipeline, Project, Task } from "../project/model.ts";
 import type { Session } from "../store/session.ts";
 import type { Store } from "../store/store.ts";
 import type { Attempt, Request } from "../store/tables.ts";
 import type { Clock } from "../time/clock.ts";
 import type { Interval } from "../time/grid.ts";
+import { Incidents } from "./incidents.ts";
+import { Outbox } from "./outbox.ts";
+import { Queue } from "./queue.ts";
+import { isBackfilled, summarise } from "./rules/backfill.ts";
+import { runsLate } from "./rules/deadline.ts";
+import { isFailure, taskFailed, willRetry } from "./rules/failed.ts";
+import { judgeFlakiness } from "./rules/flaky.ts";
+import { judgeRecovery } from "./rules/recovered.ts";
+import { clearSymptoms, taskSucceeded } from "./rules/symptoms.ts";
+import { SystemAlerts } from "./system.ts";
+
+const JOURNAL = "data/.run/alerts.json";
 
 /** An attempt that has ended. If its row has `not_before`, another will follow. */
 export interface Ended {
@@ -23,36 +37,98 @@ export interface AlertHost {
   readonly store: Store;
   readonly clock: Clock;
   readonly log: Log;
+  readonly history: History;
+  readonly holds: ReadonlyMap<string, string>;
+  between<T>(look: () => Promise<T>): Promise<T>;
+  /** An event comes only once it is committed. */
+  listen(listener: (event: { type: string; row?: Attempt }) => void): unknown;
 }
 
-/** Turns events into alerts. Methods that take a session run inside the transaction that stores the event. */
+/**
+ * Turns events into alerts. Methods that take a session run inside the transaction that stores the event. That may yet
+ * be rolled back, so they only write rows: the outbox logs and delivers what it later finds in the table.
+ */
 export class Alerts {
-  readonly #system = new Map<string, string>();
+  /** It grows whenever an alert may have been added to the table, so that what was read from there can be dropped. */
+  raised = 0;
+  readonly outbox: Outbox;
+  readonly #system: SystemAlerts;
+  /** The attempts that raised an alert. One that ran alone commits in its own time, and its event says when. */
+  readonly #raisers = new WeakSet<Attempt>();
 
-  constructor(readonly host: AlertHost) {}
-
-  /** The rows are already in the ledger. The transaction may yet be rolled back. */
-  attemptsEnded(_db: Session, _ended: Ended[]): Promise<void> {
-    return Promise.resolve();
+  constructor(readonly host: AlertHost) {
+    this.outbox = new Outbox(host, new Queue(join(host.project.dir, JOURNAL)));
+    this.#system = new SystemAlerts(host, this.outbox);
+    host.listen(({ row }) => row && this.#raisers.delete(row) && this.#expect());
   }
 
-  runsEnded(_db: Session, _runs: EndedRun[]): Promise<void> {
-    return Promise.resolve();
+  #expect(): void {
+    this.raised++;
+    this.outbox.look();
   }
 
-  requestsClosed(_db: Session, _requests: Request[]): Promise<void> {
-    return Promise.resolve();
+  /** Says whether the rules raised an alert. */
+  async #apply(db: Session, rules: (incidents: Incidents) => Promise<void>): Promise<boolean> {
+    const incidents = new Incidents(db, this.host.clock.now());
+    await rules(incidents);
+    if (incidents.raised) this.#expect();
+    return incidents.raised;
+  }
+
+  /** The rows are already in the ledger. Ordinary successes cost no query. */
+  async attemptsEnded(db: Session, attempts: Ended[]): Promise<void> {
+    const raised = await this.#apply(db, async (incidents) => {
+      for (const ended of attempts) {
+        const { task, interval, row, requests } = ended;
+        if (isBackfilled(task.pipeline, interval, requests)) continue;
+        if (row.status === "success") await taskSucceeded(incidents, ended);
+        else if (isFailure(row)) await (row.not_before === null ? taskFailed : willRetry)(incidents, ended);
+      }
+    });
+    if (raised) this.#raisers.add(attempts[0]!.row);
+  }
+
+  /** While no alert is open, this costs one query. */
+  async runsEnded(db: Session, runs: EndedRun[]): Promise<void> {
+    await this.#apply(db, async (incidents) => {
+      for (const run of runs) {
+        await clearSymptoms(incidents, run);
+        await judgeFlakiness(incidents, run, !isBackfilled(run.pipeline, run.interval, run.requests));
+      }
+      const sound = runs.filter(({ report }) => report.status === "success" || report.status === "partial");
+      for (const own of Map.groupBy(sound, ({ pipeline }) => pipeline.name).values()) {
+        await judgeRecovery(incidents, own, this.host.history);
+      }
+    });
+  }
+
+  async requestsClosed(db: Session, requests: Request[]): Promise<void> {
+    await this.#apply(db, async (incidents) => {
+      // A backfill's requests for single tasks only heal parts of its main one.
+      for (const request of requests.filter(({ source, task }) => source === "backfill" && task === null)) {
+        const pipeline = this.host.project.pipelines.get(request.pipeline);
+        if (pipeline) await summarise(incidents, pipeline, request);
+      }
+    });
+  }
+
+  /** `late` is newest first. */
+  async deadlinePassed(db: Session, pipeline: Pipeline, late: Interval[], obstacles: string[]): Promise<void> {
+    await this.#apply(db, (incidents) => runsLate(incidents, pipeline, late, obstacles));
   }
 
   /** Reports a problem with the machine or the project, or with no message that it is over. It needs no database. */
   system(key: string, message: string | undefined): void {
-    if (message && !this.#system.has(key)) this.host.log("warn", message);
-    if (message) this.#system.set(key, message);
-    else this.#system.delete(key);
+    this.#system.report(key, message);
+  }
+
+  /** The keys given to `system` whose problems stand, as far as this process or an earlier one knows. */
+  get systemKeys(): string[] {
+    return this.#system.open;
   }
 
   /** Delivers what is waiting, within a few seconds, before the process exits. */
   flush(): Promise<void> {
-    return Promise.resolve();
+    return this.outbox.flush();
   }
 }

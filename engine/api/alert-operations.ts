@@ -1,1 +1,28 @@
-export const ALERT_OPERATIONS = {};
+import { newAlert } from "../alerts/incidents.ts";
+import { type Receipt, routesOf } from "../alerts/routes.ts";
+import { UserError } from "../base/errors.ts";
+import type { Engine } from "../owner/engine.ts";
+import { refuseFaults } from "../project/load.ts";
+import { listAlerts } from "../report/alerts.ts";
+import type { Call } from "./call.ts";
+
+/** Sends one alert to each channel, past the outbox: it is not stored, and not tried again. */
+async function testAlerts(engine: Engine, _: unknown, { signal }: Call): Promise<Receipt[]> {
+  await engine.exclusive(() => engine.refresh());
+  const { project, clock } = engine;
+  refuseFaults(project.faults.filter((fault) => !fault.pipeline));
+  const routes = await routesOf(project);
+  if (!routes.length) {
+    throw new UserError(
+      "There is no channel to test, so alerts are only logged. Add one to canteen.yaml:\n" +
+        "  alerts:\n    - email: ops@example.com",
+    );
+  }
+  const alert = newAlert(
+    { kind: "system", lines: ["This is a test of canteen's alerts. Nothing is wrong."] },
+    clock.now(),
+  );
+  return await Promise.all(routes.map((route) => route.send({ ...alert, kind: "test" }, clock, signal)));
+}
+
+export const ALERT_OPERATIONS = { alerts: listAlerts, testAlerts };

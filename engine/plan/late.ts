@@ -9,6 +9,22 @@ import { RECENT_MS } from "./trouble.ts";
 /** Of a frequent pipeline, only this many of the newest intervals are looked at. */
 const MAX_INTERVALS = 200;
 
+/** The newest interval whose deadline has passed. The pipeline must have a deadline. */
+export function lastOverdue(pipeline: Pipeline, now: number): Interval {
+  const { grid } = pipeline;
+  const passed = (interval: Interval) => deadlineOf(pipeline, interval)! <= now;
+  // A deadline can lie thousands of intervals after its own, so the search doubles and then halves.
+  let ahead = grid.at(Math.min(now, pipeline.end ?? Infinity));
+  let behind = grid.before(ahead);
+  for (let back = grid.nominalMs; !passed(behind); back *= 2) behind = grid.at(behind.start - back);
+  while (behind.end < ahead.start) {
+    const middle = grid.at(Math.floor((behind.end + ahead.start) / 2));
+    if (passed(middle)) behind = middle;
+    else ahead = middle;
+  }
+  return behind;
+}
+
 /** The recent runs that are unfinished past their deadline, newest first. A run that has failed for good is finished. */
 export async function lateRuns(
   db: Session,
@@ -19,13 +35,14 @@ export async function lateRuns(
   const { grid, name } = pipeline;
   if (!pipeline.deadline || state.first_seen === null) return [];
   const due = advance(pipeline, state, now).state;
-  const first = Math.max(pipeline.start ?? due.start ?? -Infinity, now - RECENT_MS - grid.nominalMs);
+  const first = pipeline.start ?? due.start ?? -Infinity;
   const candidates: Interval[] = [];
-  let interval = grid.at(Math.min(due.due_through ?? Infinity, grid.at(now).start, pipeline.end ?? Infinity) - 1);
+  let interval = grid.at(Math.min(due.due_through ?? Infinity, lastOverdue(pipeline, now).end) - 1);
   for (let n = 0; n < MAX_INTERVALS && interval.end > first; n++, interval = grid.before(interval)) {
     const deadline = deadlineOf(pipeline, interval)!;
+    if (deadline < now - RECENT_MS - grid.nominalMs) break;
     // Installing a pipeline after its deadline is not an incident.
-    if (deadline > now || (pipeline.start === undefined && deadline < state.first_seen)) continue;
+    if (pipeline.start === undefined && deadline < state.first_seen) break;
     candidates.push(interval);
     if (!pipeline.catchup) break;
   }

@@ -1,0 +1,114 @@
+import { mask } from "../base/secrets.ts";
+import type { Pipeline } from "../project/model.ts";
+import { ts } from "../store/dialect.ts";
+import type { Session } from "../store/session.ts";
+import type { Alert, AlertKind } from "../store/tables.ts";
+import { DAY_MS, MINUTE_MS } from "../time/clock.ts";
+import type { Interval } from "../time/grid.ts";
+
+/** A day, less the few minutes by which a daily run's end wanders, so that its reminders skip no day. */
+const REMIND_AFTER_MS = DAY_MS - 5 * MINUTE_MS;
+/** When more of a pipeline's tasks than this go wrong in the same way, they have a common cause. */
+const MAX_TASKS_A_DAY = 5;
+
+/** What a rule has found. */
+export interface Finding {
+  kind: AlertKind;
+  pipeline?: Pipeline;
+  task?: string;
+  interval?: Interval;
+  attemptId?: number;
+  /** The headline, and then what explains it and what to type. Empty ones are left out. */
+  lines: (string | false | undefined)[];
+  /** Default: its kind, pipeline and task. */
+  incident?: string;
+  /** Whether it only tells of something that is over. */
+  over?: boolean;
+}
+
+export function newAlert(finding: Finding, now: number): Alert {
+  const { kind, pipeline, task, interval } = finding;
+  return {
+    kind,
+    dag: pipeline?.name ?? null,
+    task: task ?? null,
+    run_date: interval?.ds ?? null,
+    // A NUL from a task's output could not be passed to a command, and would block its channel for ever.
+    message: mask(finding.lines.filter(Boolean).join("\n")).replace(/[^\P{Cc}\n\t]/gu, "").toWellFormed(),
+    created_at: now,
+    interval_start: interval?.start ?? null,
+    attempt_id: finding.attemptId ?? null,
+    id: crypto.randomUUID(),
+    incident: finding.incident ?? [kind, pipeline?.name, task].filter(Boolean).join(":"),
+    resolved_at: finding.over ? now : null,
+    sent_to: "",
+    delivered_at: null,
+  };
+}
+
+/** Whether it is too soon for a reminder. An alert from far in the future, left by a wrong clock, silences nothing. */
+export function isFresh({ created_at }: Alert, now: number): boolean {
+  return Math.abs(now - created_at) < REMIND_AFTER_MS;
+}
+
+export async function insertAlert(db: Session, alert: Alert): Promise<void> {
+  const instant = (ms: number | null) => ms === null ? null : ts(ms);
+  await db.tables.insertInto("alerts").values({
+    ...alert,
+    created_at: ts(alert.created_at),
+    interval_start: instant(alert.interval_start),
+    resolved_at: instant(alert.resolved_at),
+    delivered_at: instant(alert.delivered_at),
+  }).execute();
+}
+
+/** The alerts that bear on an event, as its transaction sees them. They are read on first use, and kept no longer than it. */
+export class Incidents {
+  raised = false;
+  #known?: Alert[];
+
+  constructor(readonly db: Session, readonly now: number) {}
+
+  /** A pipeline's alerts of some kinds that are open or fresh. */
+  async #of({ name }: Pipeline, kinds: AlertKind[]): Promise<Alert[]> {
+    this.#known ??= await this.db.rows<Alert>(
+      "select * from alerts where resolved_at is null or created_at > $1 and kind not in ('retry', 'recovered')",
+      [new Date(this.now - REMIND_AFTER_MS)],
+    );
+    return this.#known.filter(({ dag, kind }) => dag === name && kinds.includes(kind));
+  }
+
+  async open(pipeline: Pipeline, ...kinds: AlertKind[]): Promise<Alert[]> {
+    return (await this.#of(pipeline, kinds)).filter(({ resolved_at }) => resolved_at === null);
+  }
+
+  /**
+   * The alerts that make another of this kind needless for now. A failure is news again once its recovery has been
+   * announced. The end of a lesser problem is not announced, so one that comes and goes is told once a day.
+   */
+  async told(pipeline: Pipeline, kind: AlertKind): Promise<Alert[]> {
+    const announced = kind === "failed" || kind === "deadline";
+    const alerts = announced ? await this.open(pipeline, kind) : await this.#of(pipeline, [kind]);
+    return alerts.filter((alert) => isFresh(alert, this.now) && alert.incident.startsWith(`${kind}:`));
+  }
+
+  /** Whether a task's problem is new or due a reminder. Without a task, it is the pipeline's as a whole. */
+  async isNews(pipeline: Pipeline, kind: AlertKind, task?: string): Promise<boolean> {
+    const told = await this.told(pipeline, kind);
+    return told.length < MAX_TASKS_A_DAY && !told.some((alert) => task === undefined || alert.task === task);
+  }
+
+  async raise(finding: Finding): Promise<void> {
+    const alert = newAlert(finding, this.now);
+    await insertAlert(this.db, alert);
+    this.#known?.push(alert);
+    this.raised = true;
+  }
+
+  /** Only between two steps of the scheduler, or inside one: an attempt's transaction must not conflict over an alert. */
+  async resolve(alerts: Alert[]): Promise<void> {
+    await this.db.tables.updateTable("alerts").set({ resolved_at: ts(this.now) })
+      .where("id", "in", alerts.map(({ id }) => id)).execute();
+    for (const alert of alerts) alert.resolved_at = this.now;
+  }
+}

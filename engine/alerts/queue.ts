@@ -1,0 +1,92 @@
+import { sql } from "kysely";
+import type { Store } from "../store/store.ts";
+import type { Alert } from "../store/tables.ts";
+import { HOUR_MS } from "../time/clock.ts";
+import { insertAlert } from "./incidents.ts";
+import { type Entry, Journal } from "./journal.ts";
+
+/** A hold that comes back within this time is the same incident, as on a disk that is full to within a few bytes. */
+export const RELAPSE_MS = HOUR_MS;
+
+/**
+ * The committed alerts that the owner has in hand: those still to be delivered, and the `system` alerts that stand.
+ * Delivery works from here, so it needs no database. Changes reach the table when they can, and the journal until then.
+ */
+export class Queue {
+  /** Whether the table may hold undelivered alerts that are not here. */
+  behind = false;
+  readonly #journal: Journal;
+  #read?: Map<string, Entry>;
+
+  constructor(journalPath: string) {
+    this.#journal = new Journal(journalPath);
+  }
+
+  get #entries(): Map<string, Entry> {
+    return this.#read ??= new Map(this.#journal.read().map((entry) => [entry.alert.id, entry]));
+  }
+
+  /** Oldest first. */
+  get alerts(): Alert[] {
+    return [...this.#entries.values()].map(({ alert }) => alert);
+  }
+
+  get inStep(): boolean {
+    return !this.behind && !this.#entries.values().some(({ unsaved }) => unsaved);
+  }
+
+  /** Adds an alert, or changes one. */
+  put(alert: Alert, change: Partial<Alert> = {}): void {
+    this.#entries.set(alert.id, { alert: Object.assign(alert, change), unsaved: true });
+  }
+
+  /** Takes in what the table has to deliver. */
+  async load(store: Store): Promise<void> {
+    if (!this.behind) return;
+    this.behind = false;
+    const alerts = await store.use((db) =>
+      db.tables.selectFrom("alerts").selectAll().where("delivered_at", "is", null).orderBy(sql`rowid`).execute()
+    ).catch((error) => {
+      this.behind = true;
+      throw error;
+    });
+    for (const alert of alerts) {
+      if (!this.#entries.has(alert.id)) this.#entries.set(alert.id, { alert, unsaved: false });
+    }
+  }
+
+  /** Brings the table up to date. */
+  async save(store: Store): Promise<void> {
+    const entries = [...this.#entries.values()].filter(({ unsaved }) => unsaved);
+    if (!entries.length) return;
+    const instant = (ms: number | null) => ms === null ? null : new Date(ms);
+    await store.transaction(async (db) => {
+      for (const { alert } of entries) {
+        const { id, kind, sent_to, delivered_at, resolved_at } = alert;
+        // Whether any other kind is resolved is decided in the table.
+        const found = await db.run(
+          `update alerts set sent_to = $2, delivered_at = $3, resolved_at = if(kind = 'system', $4::timestamp, resolved_at)
+           where id = $1`,
+          [id, sent_to, instant(delivered_at), instant(resolved_at)],
+        );
+        if (!found && kind === "system") await insertAlert(db, alert);
+      }
+    });
+    // `put` makes a new entry, so a change made meanwhile stays unsaved.
+    for (const entry of entries) entry.unsaved = false;
+  }
+
+  /** Lets go of what is done with, and writes down what the table cannot be asked for. */
+  writeJournal(now: number): Promise<void> {
+    const kept: Entry[] = [];
+    const ahead = this.#entries.values().some(({ unsaved }) => unsaved);
+    for (const [id, entry] of this.#entries) {
+      const { kind, resolved_at, delivered_at } = entry.alert;
+      const standing = kind === "system" && Math.abs(now - (resolved_at ?? now)) < RELAPSE_MS;
+      // The next owner starts from the journal, so it must not find a later alert there without the earlier ones.
+      if (entry.unsaved || standing || (ahead && delivered_at === null)) kept.push(entry);
+      else if (delivered_at !== null) this.#entries.delete(id);
+    }
+    return this.#journal.write(kept);
+  }
+}

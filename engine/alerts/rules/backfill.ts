@@ -1,0 +1,60 @@
+import { sql } from "kysely";
+import { count } from "../../base/text.ts";
+import { troubledCells } from "../../plan/trouble.ts";
+import type { Pipeline } from "../../project/model.ts";
+import { attemptsWithin } from "../../store/ledger.ts";
+import type { Request } from "../../store/tables.ts";
+import { type Interval, overlaps } from "../../time/grid.ts";
+import type { Incidents } from "../incidents.ts";
+import { excerpt, listed, typed } from "../wording.ts";
+import { isFailure } from "./failed.ts";
+
+/** Whether only backfills want a run, and one of them will sum it up. What they redo elsewhere alerts as usual. */
+export function isBackfilled(pipeline: Pipeline, interval: Interval, requests: Request[]): boolean {
+  return requests.every(({ source }) => source === "backfill") &&
+    requests.some((request) => request.pipeline === pipeline.name && overlaps(request, interval));
+}
+
+/** Raises one alert for all that went wrong in a backfill, of the gravest kind among it. */
+export async function summarise(incidents: Incidents, pipeline: Pipeline, request: Request): Promise<void> {
+  const { db } = incidents;
+  const { grid, name, tasks } = pipeline;
+  const failures = (await troubledCells(db, pipeline, request)).filter((row) => isFailure(row) && row.id > request.id);
+  const odd = await attemptsWithin(db, name, request).where("id", ">", request.id).where("status", "=", "success")
+    .where(sql<boolean>`(rows = 0 or error is not null)`).groupBy("task").orderBy(sql`min(id)`).select([
+      "task",
+      sql<number>`count(*) filter (rows = 0)`.as("empty"),
+      sql<number>`count(error)`.as("warned"),
+    ]).execute();
+  const empty = odd.filter(({ task, empty }) => empty && !tasks.get(task)?.policy.allowEmpty)
+    .map(({ task, empty }) => `${task} (${count(empty, "run")})`);
+  const warned = odd.filter(({ warned }) => warned).map(({ task, warned }) => `${task} (${count(warned, "run")})`);
+  const [first] = failures;
+  if (!first && !empty.length && !warned.length) return;
+
+  const [from, to] = [grid.at(request.start).label, grid.at(request.end - 1).label];
+  const labels = [...new Set(failures.map((row) => grid.at(row.interval_start).label))];
+  const interval = grid.at(first?.interval_start ?? request.start);
+  const ending = request.state === "cancelled" ? "was cancelled" : "has ended";
+  await incidents.raise({
+    kind: first ? "failed" : empty.length ? "zero_rows" : "check",
+    pipeline,
+    task: first?.task,
+    interval,
+    attemptId: failures.reduce((id, row) => Math.max(id, row.id), request.id),
+    incident: `backfill:${name}:${request.id}`,
+    over: !first,
+    lines: [
+      `${name}: the backfill of ${from} to ${to} ${ending} with ${
+        first ? count(labels.length, "failed run") : "warnings"
+      }.`,
+      first && `Failed: ${listed(labels)}.\nThe first was in ${first.task}: ${excerpt(first.error)}`,
+      empty.length > 0 && `Wrote no rows: ${listed(empty)}.`,
+      warned.length > 0 && `Wrote rows that fail a check: ${listed(warned)}.`,
+      first
+        ? `For the cause and the fix: ${typed("why", pipeline, interval)}\n` +
+          `To run what is left: canteen backfill ${name} --from ${from} --to ${to}`
+        : `To look: canteen sql "from task_runs where id > ${request.id} and (rows = 0 or error is not null)"`,
+    ],
+  });
+}

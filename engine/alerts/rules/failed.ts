@@ -1,0 +1,60 @@
+import { count, duration } from "../../base/text.ts";
+import { closure } from "../../project/graph.ts";
+import type { Attempt } from "../../store/tables.ts";
+import type { Ended } from "../alerts.ts";
+import type { Incidents } from "../incidents.ts";
+import { excerpt, listed, typed } from "../wording.ts";
+
+/** Whether an attempt failed other than by being stopped. */
+export function isFailure({ status, error_kind }: Attempt): boolean {
+  return status === "failed" && error_kind !== "cancelled" && error_kind !== "shutdown";
+}
+
+/** Raises `failed`. It names the skipped tasks from the graph, so that it need not wait for the run's other branches. */
+export async function taskFailed(incidents: Incidents, { task, interval, row }: Ended): Promise<void> {
+  const { pipeline, name } = task;
+  if (!await incidents.isNews(pipeline, "failed", name)) return;
+  const earlier = (await incidents.open(pipeline, "failed")).find((alert) => alert.task === name);
+  const following = [...closure([task], "readers")];
+  // A partial run leaves out its final tasks anyway.
+  const skipped = following.filter((other) => other !== task && !(other.final && row.partial)).map(({ name }) => name);
+  const readers = following.flatMap(({ readers }) => readers.map((reader) => reader.task));
+  const elsewhere = [...new Set(readers.filter((other) => other.pipeline !== pipeline).map(({ id }) => id))];
+  await incidents.raise({
+    kind: "failed",
+    pipeline,
+    task: name,
+    interval,
+    attemptId: row.id,
+    lines: [
+      `${pipeline.name}: ${name} failed for ${interval.label}${
+        row.attempts > 1 ? ` after ${row.attempts} attempts` : ""
+      }.`,
+      excerpt(row.error),
+      skipped.length > 0 && `${count(skipped.length, "task")} skipped: ${listed(skipped)}.`,
+      elsewhere.length > 0 && `It also holds up ${listed(elsewhere)}.`,
+      earlier && `This is a reminder: ${pipeline.name} has not recovered since it failed for ${earlier.run_date}.`,
+      `For the cause and the fix: ${typed("why", pipeline, interval)}`,
+      `To run it again: ${typed("run", pipeline, interval)}`,
+    ],
+  });
+}
+
+export async function willRetry(incidents: Incidents, { task, interval, row }: Ended): Promise<void> {
+  const { pipeline, name, policy } = task;
+  if (!policy.alertOnRetry) return;
+  const wait = duration(Math.max(0, row.not_before! - row.finished_at!) / 1000);
+  await incidents.raise({
+    kind: "retry",
+    pipeline,
+    task: name,
+    interval,
+    attemptId: row.id,
+    over: true,
+    lines: [
+      `${pipeline.name}: attempt ${row.attempts} of ${name} failed for ${interval.label}; the next is in ${wait}.`,
+      excerpt(row.error),
+      `For its attempts: ${typed("logs", pipeline, interval, name)}`,
+    ],
+  });
+}

@@ -1,0 +1,100 @@
+import { duration } from "../../base/text.ts";
+import type { EndedRun } from "../../plan/agenda.ts";
+import type { Task } from "../../project/model.ts";
+import type { AlertKind, Attempt } from "../../store/tables.ts";
+import type { Ended } from "../alerts.ts";
+import type { Incidents } from "../incidents.ts";
+import { excerpt, typed } from "../wording.ts";
+
+const SLOW_FACTOR = 1.5;
+const SLOW_MARGIN_S = 10;
+const [MIN_SUCCESSES, MAX_SUCCESSES] = [5, 30];
+
+type Success = Pick<Attempt, "id" | "rows" | "duration_s" | "error">;
+
+/** Something amiss in a success. */
+interface Symptom {
+  kind: AlertKind;
+  /** Whether the row may show it. This is all that an ordinary success costs. */
+  suspect(task: Task, row: Success): boolean;
+  /** What the task did and what explains that, or undefined if the suspicion is unfounded. */
+  confirm(task: Task, row: Success, incidents: Incidents): Promise<[did: string, detail: string] | undefined>;
+}
+
+const zeroRows: Symptom = {
+  kind: "zero_rows",
+  suspect: ({ policy }, { rows }) => rows === 0 && !policy.allowEmpty,
+  async confirm(task, _, incidents) {
+    // An empty source empties all that is built from it, and that is one incident.
+    const sources = new Set([task]);
+    for (const source of sources) {
+      for (const on of source.dependencies) sources.add(on.task);
+      const told = source === task ? [] : await incidents.told(source.pipeline, "zero_rows");
+      if (told.some((alert) => alert.task === source.name)) return undefined;
+    }
+    return ["wrote no rows", "If that is normal for this task, set allow_empty: true."];
+  },
+};
+
+const slow: Symptom = {
+  kind: "slow",
+  // How long a sensor waits is not its own doing.
+  suspect: ({ job }, { duration_s }) => (duration_s ?? 0) >= SLOW_MARGIN_S && !("sense" in job),
+  async confirm({ pipeline, name }, row, { db }) {
+    const [past] = await db.rows<{ n: number; median: number }>(
+      `select count(*) as n, median(duration_s) as median from (
+         select duration_s from task_runs
+         where dag = $1 and task = $2 and id < $3 and status = 'success' and not marked and not partial
+         order by id desc limit ${MAX_SUCCESSES})`,
+      [pipeline.name, name, row.id],
+    );
+    const [{ n, median }, took] = [past!, row.duration_s!];
+    if (n < MIN_SUCCESSES || took <= median * SLOW_FACTOR || took < median + SLOW_MARGIN_S) return undefined;
+    return [`took ${duration(took)}`, `The median of its last ${n} successes is ${duration(median)}.`];
+  },
+};
+
+const warning: Symptom = {
+  kind: "check",
+  suspect: (_, { error }) => error !== null,
+  confirm: (_, { error }) => Promise.resolve(["wrote rows that fail a check", excerpt(error)]),
+};
+
+const SYMPTOMS = [zeroRows, slow, warning];
+
+export function symptomsOf(task: Task, row: Success): Symptom[] {
+  return SYMPTOMS.filter(({ suspect }) => suspect(task, row));
+}
+
+/** Raises `zero_rows`, `slow` and `check`. */
+export async function taskSucceeded(incidents: Incidents, { task, interval, row }: Ended): Promise<void> {
+  const { pipeline, name } = task;
+  for (const { kind, confirm } of symptomsOf(task, row)) {
+    const found = await incidents.isNews(pipeline, kind, name) && await confirm(task, row, incidents);
+    if (!found) continue;
+    await incidents.raise({
+      kind,
+      pipeline,
+      task: name,
+      interval,
+      attemptId: row.id,
+      lines: [
+        `${pipeline.name}: ${name} ${found[0]} for ${interval.label}.`,
+        found[1],
+        `It counts as a success and holds up nothing. To look: ${typed("logs", pipeline, interval, name)}`,
+      ],
+    });
+  }
+}
+
+/** Resolves the symptoms that a later success, of the same interval or a newer one, no longer shows. */
+export async function clearSymptoms(incidents: Incidents, { pipeline, interval, report }: EndedRun): Promise<void> {
+  for (const { kind, suspect, confirm } of SYMPTOMS) {
+    for (const alert of await incidents.open(pipeline, kind)) {
+      const task = pipeline.tasks.get(alert.task!);
+      const row = report.tasks.find(({ task, status }) => task === alert.task && status === "success");
+      if (task && (!row || row.id <= alert.attempt_id! || interval.start < alert.interval_start!)) continue;
+      if (!task || !suspect(task, row!) || !await confirm(task, row!, incidents)) await incidents.resolve([alert]);
+    }
+  }
+}

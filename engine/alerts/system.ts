@@ -1,0 +1,55 @@
+import type { Alert } from "../store/tables.ts";
+import type { AlertHost } from "./alerts.ts";
+import { isFresh, newAlert } from "./incidents.ts";
+import type { Outbox } from "./outbox.ts";
+import { RELAPSE_MS } from "./queue.ts";
+
+const PREFIX = "system:";
+
+/** The problems of the machine and of the project. They are kept in the queue, and so need no database. */
+export class SystemAlerts {
+  #read?: Map<string, Alert>;
+  /** What this process last said of each problem. */
+  readonly #said = new Map<string, string>();
+
+  constructor(readonly host: AlertHost, readonly outbox: Outbox) {}
+
+  /** Each problem's newest alert, by key. */
+  get #latest(): Map<string, Alert> {
+    return this.#read ??= new Map(
+      this.outbox.queue.alerts.filter(({ kind }) => kind === "system")
+        .map((alert) => [alert.incident.slice(PREFIX.length), alert]),
+    );
+  }
+
+  /** The keys of the problems that stand, including those that an earlier process found. */
+  get open(): string[] {
+    return [...this.#latest].filter(([, alert]) => alert.resolved_at === null).map(([key]) => key);
+  }
+
+  report(key: string, message: string | undefined): void {
+    const last = this.#latest.get(key);
+    const open = last?.resolved_at === null;
+    if (!message && !open) return;
+    const { host: { clock, holds, log, project }, outbox: { queue } } = this;
+    const now = clock.now();
+    const relapse = last && holds.has(key) && Math.abs(now - last.resolved_at!) < RELAPSE_MS;
+    if (message && (open || relapse) && isFresh(last, now)) {
+      // Whoever has started a command that now waits must be told why, though the alert went out before.
+      if (holds.has(key) && (open ? !this.#said.has(key) : this.#said.get(key) !== message)) log("warn", message);
+      this.#said.set(key, message);
+      if (open) return;
+      queue.put(last, { resolved_at: null });
+    } else {
+      if (open) queue.put(last, { resolved_at: now });
+      if (message) {
+        const pipeline = project.pipelines.get(/^broken:(.+)/.exec(key)?.[1] ?? "");
+        const alert = newAlert({ kind: "system", pipeline, incident: PREFIX + key, lines: [message] }, now);
+        this.#said.set(key, message);
+        this.#latest.set(key, alert);
+        queue.put(alert);
+      }
+    }
+    this.outbox.proceed();
+  }
+}
