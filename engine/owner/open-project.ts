@@ -1,18 +1,35 @@
-import { basename, join } from "node:path";
+import { basename } from "node:path";
 import { UserError } from "../base/errors.ts";
-import { machineDefaults } from "../io/machine.ts";
+import { machineDefaults, spaceAt } from "../io/machine.ts";
+import { temporaryFolder, temporaryPath } from "../io/temporary.ts";
 import { loadProject } from "../project/load.ts";
 import type { Project } from "../project/model.ts";
 import type { loadSettings, Settings } from "../project/settings.ts";
 import { analyse } from "../store/analysis.ts";
 import { Store } from "../store/store.ts";
 
+/** Spill may take this share of the space above the floor, so that one query cannot fill the disk. */
+const SPILL_SHARE = 0.8;
+
 export function storeFor(dir: string, settings: Settings, path = settings.database): Store {
-  const config = {
-    // An extension is downloaded only when a pipeline's setup says `install`.
-    autoinstall_known_extensions: "false",
-    temp_directory: join(dir, "data/tmp"),
-    ...machineDefaults(settings.memoryLimit),
+  const machine = machineDefaults(settings.memoryLimit);
+  // DuckDB makes this folder when it first spills and removes it on closing, so each instance needs its own.
+  const spill = temporaryPath(dir, "spill");
+  const config = () => {
+    try {
+      Deno.mkdirSync(temporaryFolder(dir), { recursive: true });
+    } catch {
+      // On a full disk, only a query that must spill need fail.
+    }
+    const { free, floor } = spaceAt(spill);
+    const cap = Math.min(Number.MAX_SAFE_INTEGER, Math.max(0, free - floor) * SPILL_SHARE);
+    return {
+      // An extension is downloaded only when a pipeline's setup says `install`.
+      autoinstall_known_extensions: "false",
+      temp_directory: spill,
+      max_temp_directory_size: `${Math.round(cap)}B`,
+      ...machine,
+    };
   };
   return new Store({ path, config });
 }

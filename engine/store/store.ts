@@ -8,8 +8,8 @@ import { enterScope, type Scope } from "./setup.ts";
 
 export interface StoreOptions {
   path: string;
-  /** DuckDB's own settings. */
-  config: Record<string, string>;
+  /** DuckDB's own settings, asked for at each opening. */
+  config(): Record<string, string>;
 }
 
 /** Another program has the database file open. */
@@ -23,6 +23,15 @@ export class Held extends UserError {
   }
 }
 
+function unopenable(path: string, error: unknown): UserError {
+  if (error instanceof UserError) return error;
+  const cause = messageOf(error);
+  if (cause.includes("Could not set lock")) return new Held(path, cause);
+  return new UserError(`${path} cannot be opened, and has been left as it is: ${cause}`, "failed");
+}
+
+/** A DuckDB file begins with three headers of 4 KiB. */
+const HEADER_BYTES = 3 * 4096;
 /** How long the file stays open after its last use. Reopening costs about 20 ms. */
 const LINGER_MS = 300;
 const MAX_IDLE_SESSIONS = 8;
@@ -52,24 +61,33 @@ export class Store {
 
   async #connect(): Promise<Open> {
     const { path, config } = this.options;
-    const blank = path === ":memory:" || (!this.creates && !ifExists(() => Deno.statSync(path)));
-    if (!blank) Deno.mkdirSync(dirname(path), { recursive: true });
-    const instance = await DuckDBInstance.create(blank ? ":memory:" : path, config).catch((error) => {
-      const cause = messageOf(error);
-      if (cause.includes("Could not set lock")) throw new Held(path, cause);
-      throw new UserError(`${path} cannot be opened, and has been left as it is: ${cause}`, "failed");
+    const missing = path === ":memory:" || !ifExists(() => Deno.statSync(path));
+    const blank = path === ":memory:" || (missing && !this.creates);
+    const birth = `${path}.creating`;
+    if (missing && !blank) {
+      Deno.mkdirSync(dirname(path), { recursive: true });
+      Deno.writeTextFileSync(birth, "");
+    }
+    const unfinished = !blank && !!ifExists(() => Deno.statSync(birth));
+    // A kill or a full disk can cut the headers short. Only the mark tells that from a database which was damaged.
+    if (unfinished && !missing && Deno.statSync(path).size < HEADER_BYTES) Deno.removeSync(path);
+    const instance = await DuckDBInstance.create(blank ? ":memory:" : path, config()).catch((error) => {
+      throw unopenable(path, error);
     });
     const open: Open = { instance, catalog: new CatalogCache(), idle: [], blank, broken: false };
     const session = new Session(await instance.connect(), open.catalog);
     open.idle.push({ session, scope: JSON.stringify(ENGINE_SCOPE) });
     try {
+      if (unfinished) Deno.removeSync(birth);
       await enterScope(session, ENGINE_SCOPE);
       await migrate(session, path);
       return open;
     } catch (error) {
+      // Closing would otherwise fold the write-ahead log into a file that is not ours to change.
+      await session.run("pragma disable_checkpoint_on_shutdown").catch(() => {});
       session.connection.closeSync();
       instance.closeSync();
-      throw error;
+      throw unopenable(path, error);
     }
   }
 
@@ -78,7 +96,7 @@ export class Store {
     const key = JSON.stringify(scope);
     const { session, fresh } = await this.#gate.run(async () => {
       const outdated = this.#open?.broken || (this.#open?.blank && this.creates && this.options.path !== ":memory:");
-      if (outdated) await this.#closeWhenFree();
+      if (outdated) await this.#free().then(() => this.#close());
       const open = this.#open ??= await this.#connect();
       clearTimeout(this.#timer);
       const at = open.idle.findLastIndex((idle) => idle.scope === key);
@@ -141,16 +159,20 @@ export class Store {
     this.#open = undefined;
   }
 
-  async #closeWhenFree(): Promise<void> {
+  async #free(): Promise<void> {
     if (this.#leases.size) await new Promise<void>((resolve) => this.#waiting.push(resolve));
-    this.#close();
   }
 
   /** Closes the file once no session is in use, and keeps it closed while `work` runs. */
-  close(work?: () => Promise<void>): Promise<void> {
-    return this.#gate.run(async () => {
-      await this.#closeWhenFree();
-      await work?.();
-    });
+  async close<T = void>(work?: () => Promise<T>): Promise<T> {
+    // It waits outside the gate, since whoever has a session may need a second one to finish.
+    for (;; await this.#free()) {
+      const done = await this.#gate.run(async () => {
+        if (this.#leases.size) return undefined;
+        this.#close();
+        return { result: await work?.() as T };
+      });
+      if (done) return done.result;
+    }
   }
 }

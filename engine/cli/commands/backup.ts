@@ -1,11 +1,22 @@
-import { UserError } from "../../base/errors.ts";
+import { resolve } from "node:path";
+import { size } from "../../base/sizes.ts";
+import { count } from "../../base/text.ts";
 import { command } from "../command.ts";
+import { print, printJson } from "../terminal.ts";
 
 export const backup = command({
   name: "backup",
-  summary: "Not built yet.",
-  examples: [],
-  run() {
-    throw new UserError("backup is not built yet.");
+  summary: "Write a verified copy of the database, even while canteen is at work.",
+  args: [{ name: "FILE" }],
+  reports: true,
+  examples: ["canteen backup /mnt/usb/canteen.duckdb"],
+  async run({ args: [file], json, client, from }) {
+    const copy = await client.call("backup", { file: resolve(from, file!) });
+    if (json) return printJson(copy);
+    print(
+      `Wrote and verified ${copy.file}: ${count(copy.tables, "table")}, ${count(copy.rows, "row")}, ${
+        size(copy.bytes)
+      }.`,
+    );
   },
 });

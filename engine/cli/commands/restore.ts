@@ -1,11 +1,19 @@
-import { UserError } from "../../base/errors.ts";
+import { resolve } from "node:path";
+import { count } from "../../base/text.ts";
 import { command } from "../command.ts";
+import { print, printJson } from "../terminal.ts";
 
 export const restore = command({
   name: "restore",
-  summary: "Not built yet.",
-  examples: [],
-  run() {
-    throw new UserError("restore is not built yet.");
+  summary: "Put a backup in the database's place, and keep the file that it replaces.",
+  args: [{ name: "FILE" }],
+  reports: true,
+  examples: ["canteen restore /mnt/usb/canteen.duckdb"],
+  async run({ args: [file], json, client, from }) {
+    const result = await client.call("restore", { file: resolve(from, file!) }, { once: true });
+    if (json) return printJson(result);
+    print(`Restored ${count(result.tables, "table")} and ${count(result.rows, "row")} from ${file}.`);
+    if (result.kept) print(`The database that it replaced is kept as ${result.kept}.`);
+    print("To see what has to run again: canteen plan");
   },
 });

@@ -1,0 +1,23 @@
+import { join } from "node:path";
+import { ifExists } from "../base/errors.ts";
+
+/** Tells this process's files from those that a killed one left. A process id can come round again. */
+const OWN = crypto.randomUUID();
+const NAME = /^[a-z]+-[0-9a-f-]{36}-\d+/;
+let made = 0;
+
+export function temporaryFolder(dir: string): string {
+  return join(dir, "data/tmp");
+}
+
+/** A new path in `data/tmp` for a file or folder. Whatever a kill leaves there is removed at the next start. */
+export function temporaryPath(dir: string, purpose: string): string {
+  return join(temporaryFolder(dir), `${purpose}-${OWN}-${++made}`);
+}
+
+/** Removes what earlier processes left. Files that a project's own tasks put there stay. */
+export function removeLeftovers(dir: string): void {
+  for (const { name } of ifExists(() => [...Deno.readDirSync(temporaryFolder(dir))]) ?? []) {
+    if (NAME.test(name) && !name.includes(OWN)) Deno.removeSync(join(temporaryFolder(dir), name), { recursive: true });
+  }
+}
