@@ -33,7 +33,7 @@ export function cgroupMemory(root = "/"): number {
     for (const [mount, name] of files) {
       // A container sees its own group at the top, whatever path it is told.
       for (let at = group!, below = ""; at !== below; [at, below] = [dirname(at), at]) {
-        least = Math.min(least, Number(readOrEmpty(join(root, "sys/fs/cgroup", mount!, at, name))) || Infinity);
+        least = Math.min(least, Number(readOrEmpty(join(root, "sys/fs/cgroup", mount!, at, name!))) || Infinity);
       }
     }
   }

@@ -1,4 +1,4 @@
-import { dirname } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { ifExists, messageOf, UserError } from "../base/errors.ts";
 import { size } from "../base/sizes.ts";
 import { replaceFile, sync, withTemporary } from "../io/atomic.ts";
@@ -72,9 +72,13 @@ async function apart<T>({ project }: Engine, path: string, work: (db: Session) =
   return await store.use(work).finally(() => store.close());
 }
 
-/** Runs `work` on a temporary database. A log left beside it, by a failure or a kill, would be replayed into the next. */
-async function withoutLog<T>(temporary: string, work: () => Promise<T>): Promise<T> {
-  const clear = () => ifExists(() => Deno.removeSync(walOf(temporary)));
+/** Runs `work` on a temporary database. What a failure or a kill left beside it goes: a log would be replayed. */
+async function tidily<T>(temporary: string, work: () => Promise<T>): Promise<T> {
+  const clear = () => {
+    for (const { name } of [...Deno.readDirSync(dirname(temporary))]) {
+      if (name.startsWith(`${basename(temporary)}.`)) ifExists(() => Deno.removeSync(join(dirname(temporary), name)));
+    }
+  };
   clear();
   return await work().finally(clear);
 }
@@ -107,14 +111,14 @@ export async function backup(engine: Engine, { file }: { file: string }, signal:
   // Rows that refer to others in their own table cannot be inserted in bulk, so such a file is copied while closed.
   const closed = async (temporary: string) => {
     ifExists(() => Deno.removeSync(temporary));
-    await withoutLog(temporary, async () => {
+    await tidily(temporary, async () => {
       await engine.exclusive(() => engine.store.close(() => copyClosed(database, temporary)));
       await apart(engine, temporary, (db) => db.run("checkpoint"));
     });
     return await apart(engine, ":memory:", (db) => readBack(db, temporary));
   };
   const contents = await replaceFile(file, async (temporary) => {
-    const contents = await withoutLog(temporary, () => live(temporary))
+    const contents = await tidily(temporary, () => live(temporary))
       .catch((error) => /Violates foreign key/.test(messageOf(error)) ? closed(temporary) : Promise.reject(error));
     await Deno.chmod(temporary, Deno.statSync(database).mode!);
     ifExists(() => Deno.removeSync(walOf(file)));
@@ -169,7 +173,7 @@ export async function restore(engine: Engine, { file }: { file: string }): Promi
     return kept;
   };
   return await withTemporary(database, (copy) =>
-    withoutLog(copy, async () => {
+    tidily(copy, async () => {
       const contents = await (async () => {
         refuseCramped(database, statOf(file)!.size);
         await copyClosed(file, copy);
@@ -196,7 +200,7 @@ export async function compact(engine: Engine): Promise<Copied & { bytes_before: 
       refuseCramped(database, await usedBytes(db, database));
       // The old file is still locked as the new one takes its name, so that nobody can write to it in between.
       const contents = await replaceFile(database, async (temporary) => {
-        const contents = await withoutLog(temporary, () => duplicate(db, temporary));
+        const contents = await tidily(temporary, () => duplicate(db, temporary));
         await Deno.chmod(temporary, mode!);
         if (Deno.uid() === 0) await Deno.chown(temporary, uid, gid);
         return contents;

@@ -81,20 +81,29 @@ async function copyRows(db: Session, { name, oid }: Table, source: string, copy:
 
 /**
  * Writes the session's database, as of one instant and without its free space, to a new file. Then it reads that
- * back and compares. Other sessions may write meanwhile.
+ * back and compares. Other sessions may write meanwhile. The caller removes the files named `<path>.*`.
  */
 export async function duplicate(db: Session, path: string): Promise<Contents> {
   const source = await currentDatabase(db);
-  const expected = await withAttached(db, path, "read_write", async (copy) => {
+  const stage = `${path}.${crypto.randomUUID().slice(0, 8)}`;
+  const checkpoint = (name: string) => db.run(`checkpoint ${name}`);
+  let pinned = false;
+  const expected = await withAttached(db, stage, "read_write", async (copy) => {
     const contents = await db.transaction(async () => {
       // Left to copy the rows as well, DuckDB takes the tables in an order that breaks foreign keys.
       await db.script(`copy from database ${identifier(source)} to ${copy} (schema)`);
       for (const table of await tablesOf(db, source)) await copyRows(db, table, source, copy);
       return await contentsOf(db, source);
     });
-    await db.run(`checkpoint ${copy}`);
+    await checkpoint(copy).catch(async (error) => {
+      if (!String(error).includes("Cannot CHECKPOINT")) throw error;
+      // A transaction that has looked through the catalog holds every attached file, for as long as its task runs.
+      pinned = true;
+      for (const suffix of ["", ".wal"]) await Deno.copyFile(stage + suffix, path + suffix);
+    });
     return contents;
   });
+  await (pinned ? withAttached(db, path, "read_write", checkpoint) : Deno.rename(stage, path));
   const found = await readBack(db, path);
   for (const [table, { rows, hash }] of expected) {
     if (found.get(table)?.rows !== rows || found.get(table)?.hash !== hash) {

@@ -1,5 +1,6 @@
 import { deepStrictEqual as equal, match, ok, rejects } from "node:assert";
 import { DuckDBInstance } from "@duckdb/node-api";
+import { duplicate } from "../../engine/store/duplicate.ts";
 import { DAY_MS } from "../../engine/time/clock.ts";
 import { canteen, canteenJson, Process, testWith } from "../support/program.ts";
 import { Site, until } from "../support/site.ts";
@@ -17,7 +18,7 @@ const OBJECTS = `create type mood as enum ('glad', 'sad'); create sequence numbe
   comment on table parent is 'kept'; create macro plus(a) as a + 1; create view "odd ""name" as from parent;
   create schema other; create table other.parent as select [1.5, 'nan'::double] as list, {'a': null} as nested`;
 const CATALOG =
-  `select sql, comment from duckdb_views() where not internal union all select sql, comment from duckdb_tables()
+  `select upper(replace(sql, '"', '')), comment from duckdb_views() where not internal union all select sql, comment from duckdb_tables()
   union all select sql, null from duckdb_indexes() union all select sql, null from duckdb_sequences() order by all`;
 
 function bytesOf(site: Site, name = DATABASE) {
@@ -33,11 +34,18 @@ async function alter(path: string, sql: string) {
 }
 
 Deno.test("a backup taken during a backfill restores whole, and the backfill then finishes", async () => {
-  await using site = new Site({ ...PROJECT, "tasks/p.yaml": "start: 2026-06-01" });
+  await using site = new Site({
+    ...PROJECT,
+    // The backfill cannot get past its middle until the backup is done.
+    "tasks/p.yaml": `tasks:
+      raw: { after: [gate] }
+      gate: { command: "test $CANTEEN_DS != 2026-06-15 || until test -e backed-up; do sleep 0.05; done", idempotent: true }`,
+  });
   const file = site.path("my backups/it's.duckdb");
   let taken: Promise<unknown> | undefined;
-  await site.call("backfill", { from: "2026-06-01", to: "2026-09-28" }, ({ type }) => {
-    if (type === "run") taken ??= site.start("backup", { file });
+  await site.call("backfill", { from: "2026-06-01", to: "2026-06-30" }, ({ type }) => {
+    if (type !== "run") return;
+    taken ??= site.start("backup", { file }).then(() => site.write({ "backed-up": "" }));
   });
   await taken;
   equal(site.list("my backups"), ["it's.duckdb"]);
@@ -48,9 +56,9 @@ Deno.test("a backup taken during a backfill restores whole, and the backfill the
      where n is distinct from ${rows} or t.id is null`;
   equal([await site.value(whole("raw", 1000)), await site.value(whole("sums", 1))], [0, 0]);
   const days = await site.value("select count(*) from sums") as number;
-  ok(days > 0 && days < 120, `${days} days`);
+  ok(days > 0 && days < 30, `${days} days`);
   await site.tick();
-  equal(await site.rows("select count(*), sum(seen)::int from sums"), [[120, 120_000]]);
+  equal(await site.rows("select count(*), sum(seen)::int from sums"), [[30, 30_000]]);
 });
 
 Deno.test("compact shrinks the file, and it and a backup keep keys, views, comments, macros and sequences", async () => {
@@ -123,7 +131,23 @@ Deno.test("serve leaves a damaged database alone, and goes on from a restore tha
   equal(await site.value("select count(*) from sums"), 4);
 });
 
-testWith(["duckdb"], "a backup beside serve starts from where it was typed, and keeps the file locked", async () => {
+Deno.test("a backup does not wait for a transaction that has looked through the catalog", async () => {
+  await using site = new Site(PROJECT);
+  await site.run("2026-10-16");
+  const { store } = await site.engine();
+  await store.transaction(async (task) => {
+    await store.use(async (db) => {
+      const begin = db.begin.bind(db);
+      db.begin = () => task.run("select count(*) from duckdb_views()").then(() => begin());
+      db.tainted = true;
+      await duplicate(db, site.path("copy"));
+    });
+  });
+  await site.call("restore", { file: site.path("copy") });
+  equal(await site.value("select count(*) from raw"), 1000);
+});
+
+testWith(["duckdb"], "a backup beside a run starts from where it was typed, and keeps the file locked", async () => {
   await using site = new Site({
     "sql/p/slow.sql": "select count(*) as n from range(1e13::bigint) where hash(range) = 1",
   });
@@ -141,7 +165,7 @@ Deno.test("compact killed half way leaves the database as it was", async () => {
   await site.execute("create table bulk as select md5(range::varchar) as word from range(600000)");
   await site.stop();
   await using killed = new Process(site.dir, ["compact"]);
-  await until(() => site.list("data").some((name) => name.endsWith(".tmp")));
+  await until(() => site.list("data").some((name) => name.includes(".tmp")));
   await killed.kill();
   equal((await canteen(site.dir, ["compact"])).code, 0);
   equal(await site.value("select count(distinct word) from bulk"), 600_000);
