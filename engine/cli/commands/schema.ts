@@ -4,7 +4,7 @@ import { printJson } from "../terminal.ts";
 export const schema = command({
   name: "schema",
   summary: "Print the JSON Schema of a pipeline file (the default) or of canteen.yaml, for editors.",
-  args: [{ name: "FILE", optional: true, choices: ["pipeline", "settings"] }],
+  args: [{ name: "pipeline|settings", optional: true, choices: ["pipeline", "settings"] }],
   examples: ["canteen schema > pipeline.schema.json", "canteen schema settings > settings.schema.json"],
   async run({ args: [which] }) {
     const { jsonSchema } = await import("../../project/schema.ts");
