@@ -66,10 +66,11 @@ canteen_find "${XDG_CACHE_HOME:+$XDG_CACHE_HOME/canteen}" ||
 }
 
 # These would steer Deno. The program puts them back as they were, once it has started.
-for canteen_name in DENO_DIR DENO_NO_UPDATE_CHECK DENO_NO_PACKAGE_JSON DENO_V8_FLAGS DENO_COMPAT DENO_CONDITIONS \
-  DENO_COVERAGE_DIR NODE_OPTIONS OTEL_DENO; do
+for canteen_name in DENO_DIR DENO_NO_UPDATE_CHECK DENO_NO_PACKAGE_JSON DENO_DISABLE_NODE_SHIM \
+  DENO_V8_FLAGS DENO_COMPAT DENO_CONDITIONS DENO_COVERAGE_DIR NODE_OPTIONS OTEL_DENO; do
   eval "export CANTEEN_KEPT_$canteen_name=\"\${$canteen_name+=\$$canteen_name}\""
   unset "$canteen_name"
 done
-export CANTEEN_EXECUTABLE DENO_DIR="$canteen_root/@ID@/cache" DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1
+export CANTEEN_EXECUTABLE DENO_DIR="$canteen_root/@ID@/cache"
+export DENO_NO_UPDATE_CHECK=1 DENO_NO_PACKAGE_JSON=1 DENO_DISABLE_NODE_SHIM=1
 exec "$canteen_root/@ID@/canteen" run @FLAGS@ "$canteen_root/@ID@/start.js" "$@"
