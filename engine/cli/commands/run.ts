@@ -1,5 +1,6 @@
 import { ANY_PIPELINE, command } from "../command.ts";
 import { follow, PARAM_OPTION, parseParams } from "../follow.ts";
+import { printJson } from "../terminal.ts";
 
 export const run = command({
   name: "run",
@@ -9,6 +10,7 @@ export const run = command({
     date: { value: "DATE", help: "2026-10-16, yesterday or 2026-10-16T13:00. Default: the latest that has ended." },
     task: { value: "TASK", help: "Run this task and what follows it." },
     force: { help: "Run in full, tasks that are not idempotent too." },
+    "dry-run": { help: "Show the rows that would be added and removed, and change nothing." },
     param: PARAM_OPTION,
   },
   reports: true,
@@ -16,8 +18,14 @@ export const run = command({
     "canteen run",
     "canteen run canteen --date 2026-10-16",
     "canteen run canteen --date yesterday --task validate",
+    "canteen run --date 2026-10-16 --dry-run",
   ],
-  run({ args: [pipeline], options: { date, task, force, param }, json, client }) {
-    return follow(client, "run", { pipeline, date, task, force, params: parseParams(param) }, { json });
+  async run({ args: [pipeline], options: { date, task, force, param, "dry-run": dry }, json, client }) {
+    const order = { pipeline, date, task, force, params: parseParams(param) };
+    if (!dry) return await follow(client, "run", order, { json });
+    const result = await client.call("dryRun", order);
+    if (json) printJson(result);
+    else (await import("../dry-run-view.ts")).printDryRun(result);
+    return result.tasks.some(({ status }) => status === "failed") ? 1 : 0;
   },
 });
