@@ -65,12 +65,16 @@ function readRows(yaml: YamlFile, value: unknown, at: KeyPath): TestRows {
   return { columns: [], rows: [], place };
 }
 
-function readExpected(yaml: YamlFile, { job }: Task, value: unknown, at: KeyPath): TestCase["expect"] {
+function readExpected(yaml: YamlFile, { job, kind }: Task, value: unknown, at: KeyPath): TestCase["expect"] {
   if (value === undefined) return [];
-  if (isRecord(value) && job.touches) {
+  if (isRecord(value) && kind === "script") {
     return Object.entries(value).map(([table, rows]) => [table, readRows(yaml, rows, [...at, table])]);
   }
-  const tables = job.writes?.length ? job.writes.map(({ table }) => table) : job.touches;
+  const tables = job.writes?.length
+    ? job.writes.map(({ table }) => table)
+    : kind === "script"
+    ? job.touches
+    : undefined;
   if (tables && tables.length !== 1) {
     yaml.fault(at, "the script does not write just one table. Give expect's rows by table.");
   }

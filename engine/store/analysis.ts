@@ -65,6 +65,15 @@ function readOf(parts: string[], database: string): TableRead | undefined {
   return { table, run: path[0] === "run", pinned: [] };
 }
 
+/** The tables that `query_table('name')` reads, which are only text to the parser. */
+function tablesInText(tokens: Token[], database: string): TableRead[] {
+  return tokens.flatMap(({ type, text }, i) =>
+    type === "string" && tokens[i - 2]?.text === "query_table"
+      ? readOf(text.slice(1, -1).toLowerCase().split("."), database) ?? []
+      : []
+  );
+}
+
 /** The reads of statements, found without DuckDB. */
 export function readsIn(statements: Token[][], database = ""): TableRead[] {
   return statements.flatMap(namedTables).flatMap((parts) => readOf(parts, database) ?? []);
@@ -168,6 +177,7 @@ export async function analyse(db: Session, texts: string[], database: string): P
       params: tokens.filter((token) => token.type === "param"),
       clock: tokens.find(readsClock),
     };
+    analysis.reads.push(...tablesInText(tokens, database.toLowerCase()));
     if (!tree.error) walkTree(tree, new Set(), [], analysis, database.toLowerCase());
     else if (tree.error_type === "parser") {
       // DuckDB counts characters, and JavaScript counts some of them as two.

@@ -7,7 +7,9 @@ const LISTS_SOURCES = words("from join using");
 const NAMES_ONE_TABLE = words(
   "into update table truncate copy references describe summarize pivot unpivot pivot_wider pivot_longer",
 );
-const ENDS_SOURCES = words("select where group having order limit qualify window set values returning with");
+const ENDS_SOURCES = words(
+  "select where group having order limit qualify window set values returning union except intersect",
+);
 const BEFORE_THE_NAME = words("if not exists lateral only");
 /** In the brackets of these, `from` is followed by a value. */
 const TAKES_FROM = words("extract trim substring overlay");
@@ -55,16 +57,18 @@ export function namedTables(tokens: Token[]): string[][] {
       levels.push({ listing: expected, ctes: new Set(level.ctes), defines: cteBefore(tokens, i), opener: before });
     } else if (type === "symbol") {
       if (")]}".includes(text) && levels.length > 1 && levels.pop()!.defines) levels.at(-1)!.ctes.add(level.defines!);
-      expected = text === "," && level.listing;
+      expected = text === "," ? level.listing : text === ":" && expected;
     } else if (LISTS_SOURCES.has(keyword)) {
       const compares = before === "distinct" && ["is", "not"].includes(tokens[i - 2]?.text ?? "");
       expected = !compares && !TAKES_FROM.has(level.opener ?? "");
       level.listing ||= expected;
-    } else if (ENDS_SOURCES.has(keyword)) expected = level.listing = false;
+    } else if (ENDS_SOURCES.has(keyword) || (expected && keyword === "with")) expected = level.listing = false;
     else if (NAMES_ONE_TABLE.has(keyword) && !(expected && level.listing && before !== "(")) {
       expected = !level.listing || before === "(";
       if (expected) level.listing = false;
     } else if (expected && !BEFORE_THE_NAME.has(keyword)) {
+      // In `from o: orders`, the alias comes first.
+      if (tokens[i + 1]?.text === ":") continue;
       expected = false;
       if (!isName(token)) continue;
       const { path, next } = pathAt(tokens, i);

@@ -44,6 +44,7 @@ Deno.test("a query depends on the tables that it reads, however it names them", 
     "pivot (select n as b, n as whole from run.a) on b using sum(whole)": "a same",
     "with b as (from run.a) pivot b on n": "a same",
     "unpivot run.a on n": "a same",
+    "from query_table('run.a')": "a same",
   }));
 
 Deno.test("only a plain = $ds narrows a bare read to the same interval", () =>
@@ -86,6 +87,8 @@ Deno.test("a script depends on the tables that it names, and not on columns or a
     "create or replace table t as from x where n is distinct from a order by n, b": "",
     "create or replace table t as from (select 1) x, lateral (from a), range(3), b": "a same, b same",
     "merge into t using a on t.n = a.n when matched then update set b = 1, whole = 2": "a same",
+    "create or replace table t as from x: a, unnest([1]) with ordinality, b union table whole":
+      "a same, b same, whole same",
     "copy a to 'a.csv'": "a same",
   }));
 

@@ -113,8 +113,8 @@ Deno.test("in a dry run a failure skips its readers, and other branches go on", 
   const result = await dryRun(site, { date: D1 });
   equal(statuses(result), { a: "success", b: "failed", c: "skipped", d: "success" });
   equal(counts(result), { a: [1, 0], d: [1, 0] });
-  equal(result.tasks[1]!.error, "no good");
-  match(result.tasks[3]!.warnings[0]!, /min_rows/);
+  equal(result.tasks.flatMap(({ error }) => error ?? []), ["no good"]);
+  match(result.tasks.flatMap(({ warnings }) => warnings).join(), /min_rows/);
   await rejects(site.call("dryRun", { date: "2030-01-01" }), /has not begun/);
 });
 

@@ -1,5 +1,5 @@
 import { deepStrictEqual as equal } from "node:assert";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { Site } from "../support/site.ts";
 import { pipeline, succeed } from "../support/sql.ts";
 
@@ -35,7 +35,11 @@ async function setSource(site: Site, days: Snapshot[]) {
   const rows = days.flatMap((rows, i) =>
     rows.map(([id, n]) => `insert into source values ('${date(i + 1)}', ${id}, ${n});`)
   );
-  await site.execute(`create or replace table source (day date, id int, n int); ${rows.join("")}`);
+  const engine = await site.engine();
+  await engine.exclusive(() => engine.work());
+  await engine.store.use((db) =>
+    db.script(`create table if not exists source (day date, id int, n int); delete from source; ${rows.join("")}`)
+  );
 }
 
 /** Carries out an order, and gives the days that it ran. */
