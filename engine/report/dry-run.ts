@@ -1,4 +1,4 @@
-import { TaskError } from "../base/errors.ts";
+import { messageOf, TaskError, UserError } from "../base/errors.ts";
 import { mask } from "../base/secrets.ts";
 import { count } from "../base/text.ts";
 import type { Engine } from "../owner/engine.ts";
@@ -190,6 +190,9 @@ export async function dryRun(engine: Engine, order: DryRunOrder, signal: AbortSi
         }
       }
       return { tasks: steps.map(({ report }) => report), tables: tables ?? [] };
+    } catch (error) {
+      if (signal.aborted) throw error;
+      throw new UserError(`The dry run could not copy or compare its tables: ${mask(messageOf(error))}`, "failed");
     } finally {
       await session.run(`detach ${scratch}`);
     }
