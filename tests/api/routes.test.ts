@@ -251,3 +251,12 @@ testWith(["promtool"], "the metrics count the ledger, and promtool accepts them"
   await new Response(text).body!.pipeTo(promtool.stdin);
   equal((await promtool.status).code, 0);
 });
+
+Deno.test("HTML in a task's error is shown as text, on pages that allow no inline script", async () => {
+  await using site = new Site(PROJECT);
+  const api = await apiOf(site);
+  await api.post(RUNS, { date: "2026-10-13" });
+  const { text, headers } = await api.ask("/pipelines/p/runs/2026-10-13");
+  ok(text.includes("&lt;script&gt;bad day") && !text.includes("<script>bad day"));
+  match(headers.get("Content-Security-Policy")!, /^default-src 'none'; script-src 'self';/);
+});
