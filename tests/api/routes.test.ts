@@ -181,7 +181,8 @@ Deno.test("no reply holds a secret", async () => {
   const api = await apiOf(site);
   await api.post(RUNS, { date: "2026-10-16" });
   const replies = [await api.post(RUNS, { date: secret })];
-  for (const { path } of ROUTES.filter(({ method }) => method === "GET")) {
+  const pages = ["/", "/health", "/pipelines/:name", "/pipelines/:name/runs/:date"];
+  for (const path of [...pages, ...ROUTES.filter(({ method }) => method === "GET").map(({ path }) => path)]) {
     replies.push(await api.ask(path.replace(":name", "p").replace(":date", "2026-10-16")));
   }
   const all = replies.map(({ text }) => text).join();
