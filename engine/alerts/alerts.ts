@@ -91,6 +91,7 @@ export class Alerts {
   /** While no alert is open, this costs one query. */
   async runsEnded(db: Session, runs: EndedRun[]): Promise<void> {
     await this.#apply(db, async (incidents) => {
+      await incidents.resolveRemoved(this.host.project);
       for (const run of runs) {
         await clearSymptoms(incidents, run);
         await judgeFlakiness(incidents, run, !isBackfilled(run.pipeline, run.interval, run.requests));
@@ -117,14 +118,18 @@ export class Alerts {
     await this.#apply(db, (incidents) => runsLate(incidents, pipeline, late, obstacles));
   }
 
-  /** Reports a problem with the machine or the project, or with no message that it is over. It needs no database. */
+  /**
+   * Reports a problem with the machine or the project, or with no message that it is over. It needs no database.
+   * A key that ends in `:name` is about the pipeline of that name.
+   */
   system(key: string, message: string | undefined): void {
     this.#system.report(key, message);
   }
 
-  /** The keys given to `system` whose problems stand, as far as this process or an earlier one knows. */
-  get systemKeys(): string[] {
-    return this.#system.open;
+  /** Takes account of the project as it is now, which may have lost a pipeline or mended a channel. */
+  projectRead(): void {
+    this.#system.forgetRemoved();
+    this.outbox.proceed();
   }
 
   /** Delivers what is waiting, within a few seconds, before the process exits. */

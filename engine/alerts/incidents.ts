@@ -1,5 +1,5 @@
 import { mask } from "../base/secrets.ts";
-import type { Pipeline } from "../project/model.ts";
+import type { Pipeline, Project } from "../project/model.ts";
 import { ts } from "../store/dialect.ts";
 import type { Session } from "../store/session.ts";
 import type { Alert, AlertKind } from "../store/tables.ts";
@@ -69,13 +69,16 @@ export class Incidents {
 
   constructor(readonly db: Session, readonly now: number) {}
 
-  /** A pipeline's alerts of some kinds that are open or fresh. */
-  async #of({ name }: Pipeline, kinds: AlertKind[]): Promise<Alert[]> {
-    this.#known ??= await this.db.rows<Alert>(
-      "select * from alerts where resolved_at is null or created_at > $1 and kind not in ('retry', 'recovered')",
+  /** The alerts that are open or fresh. `system` alerts are kept elsewhere, and the other two never silence anything. */
+  async #all(): Promise<Alert[]> {
+    return this.#known ??= await this.db.rows<Alert>(
+      "select * from alerts where (resolved_at is null or created_at > $1) and kind not in ('system', 'retry', 'recovered')",
       [new Date(this.now - REMIND_AFTER_MS)],
     );
-    return this.#known.filter(({ dag, kind }) => dag === name && kinds.includes(kind));
+  }
+
+  async #of({ name }: Pipeline, kinds: AlertKind[]): Promise<Alert[]> {
+    return (await this.#all()).filter(({ dag, kind }) => dag === name && kinds.includes(kind));
   }
 
   async open(pipeline: Pipeline, ...kinds: AlertKind[]): Promise<Alert[]> {
@@ -110,5 +113,11 @@ export class Incidents {
     await this.db.tables.updateTable("alerts").set({ resolved_at: ts(this.now) })
       .where("id", "in", alerts.map(({ id }) => id)).execute();
     for (const alert of alerts) alert.resolved_at = this.now;
+  }
+
+  /** A pipeline that no longer exists will never recover. */
+  async resolveRemoved({ pipelines }: Project): Promise<void> {
+    const orphans = (await this.#all()).filter(({ dag, resolved_at }) => resolved_at === null && !pipelines.has(dag!));
+    if (orphans.length) await this.resolve(orphans);
   }
 }

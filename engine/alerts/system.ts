@@ -6,6 +6,11 @@ import { RELAPSE_MS } from "./queue.ts";
 
 const PREFIX = "system:";
 
+/** A key such as `broken:sales` is about that pipeline. */
+function pipelineIn(key: string): string {
+  return /:(.*)/.exec(key)?.[1] ?? "";
+}
+
 /** The problems of the machine and of the project. They are kept in the queue, and so need no database. */
 export class SystemAlerts {
   #read?: Map<string, Alert>;
@@ -22,9 +27,15 @@ export class SystemAlerts {
     );
   }
 
-  /** The keys of the problems that stand, including those that an earlier process found. */
-  get open(): string[] {
-    return [...this.#latest].filter(([, alert]) => alert.resolved_at === null).map(([key]) => key);
+  /** Ends the problems of pipelines that no longer exist, since nothing else will speak of them again. */
+  forgetRemoved(): void {
+    const { pipelines, faults } = this.host.project;
+    for (const key of this.#latest.keys()) {
+      const name = pipelineIn(key);
+      if (name && !pipelines.has(name) && !faults.some(({ pipeline }) => pipeline === name)) {
+        this.report(key, undefined);
+      }
+    }
   }
 
   report(key: string, message: string | undefined): void {
@@ -43,7 +54,7 @@ export class SystemAlerts {
     } else {
       if (open) queue.put(last, { resolved_at: now });
       if (message) {
-        const pipeline = project.pipelines.get(/^broken:(.+)/.exec(key)?.[1] ?? "");
+        const pipeline = project.pipelines.get(pipelineIn(key));
         const alert = newAlert({ kind: "system", pipeline, incident: PREFIX + key, lines: [message] }, now);
         this.#said.set(key, message);
         this.#latest.set(key, alert);

@@ -9,11 +9,11 @@ export const delivery: ChoreMaker = (engine) => {
   return {
     always: true,
     withoutDatabase: true,
-    // It runs again after each edit, which may have mended a channel.
+    // Every chore runs again after an edit.
     run() {
       if (!begun) outbox.look();
       begun = true;
-      outbox.proceed();
+      engine.alerts.projectRead();
       return Infinity;
     },
     get busy() {

@@ -139,20 +139,22 @@ Deno.test("secrets in a statement, an SMTP address and a webhook address are in 
   await using hook = new Receiver();
   const env = {
     TOKEN: "s3cr3t value/1",
+    PAGER_KEY: "s3cr3t-pager",
     SMTP_URL: `smtp://user:s3cr3t%20pass@127.0.0.1:${smtp.port}`,
     CHAT_URL: `${hook.url}/s3cr3t-path?key=s3cr3t key`,
   };
   await using site = new Site({
     "tasks/p.yaml": 'params: { token: "${TOKEN}" }',
     "sql/p/t.sql": "select error('refused ' || $token || ' ' || url_encode($token)) as n",
-    "canteen.yaml": 'smtp: { url: "${SMTP_URL}" }\nalerts: [{ email: ops@example.com }, { webhook: "${CHAT_URL}" }]\n',
+    "canteen.yaml": 'smtp: { url: "${SMTP_URL}" }\nalerts: [{ email: ops@example.com }, { webhook: "${CHAT_URL}" }, ' +
+      '{ command: "echo ${PAGER_KEY}; exit 1" }]\n',
   }, { env });
   smtp.refusals.push(451, 451);
   hook.status = 403;
   await site.start("run", {});
   await delivered(site);
   const refused = await site.call("testAlerts", {});
-  equal(refused.map(({ ok }) => ok), [false, false]);
+  equal(refused.map(({ ok }) => ok), [false, false, false]);
   hook.status = 200;
   await stillTick(site, "2026-10-17T04:00:00Z");
   await hook[Symbol.asyncDispose]();

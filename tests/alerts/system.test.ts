@@ -2,7 +2,7 @@ import { deepStrictEqual as equal, match } from "node:assert";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../engine/time/clock.ts";
 import { Receiver } from "../support/receiver.ts";
 import { Site, until } from "../support/site.ts";
-import { countUses, DAILY, delivered, kinds, logged, stillTick, stored } from "./support.ts";
+import { countUses, DAILY, delivered, FRAGILE, kinds, logged, stillTick, stored } from "./support.ts";
 
 const GOOD = { "tasks/good.yaml": 'schedule: "0 * * * *"', "sql/good/t.sql": "select 1 as n" };
 
@@ -101,4 +101,18 @@ Deno.test("a hold that returns hours later is a new incident, and one that stand
     ["Low again.", false],
     ["Lowest.", true],
   ]);
+});
+
+Deno.test("the alerts of a pipeline that has been removed do not stay open", async () => {
+  await using site = new Site({
+    ...GOOD,
+    "sql/bad/u.sql": "selec 1",
+    "tasks/weak.yaml": DAILY,
+    "sql/weak/v.sql": FRAGILE,
+  });
+  await site.tick();
+  equal((await site.call("alerts", { open: true })).map(({ kind }) => kind).sort(), ["failed", "system"]);
+  for (const name of ["sql/bad", "sql/weak", "tasks/weak.yaml"]) site.remove(name);
+  await site.tick("2026-10-17T04:00:00Z");
+  equal(await site.call("alerts", { open: true }), []);
 });
