@@ -22,7 +22,7 @@ Deno.test("a missing menu gives one failed alert, with the file and the skipped 
   equal(others, []);
   match(
     failed!.message,
-    /menu_2026-10-16\.csv[^]*5 tasks skipped: validate, [^]*canteen why canteen --date 2026-10-16/,
+    /menu_2026-10-16\.csv[^]*5 tasks skipped: validate, aggregate_by_city, [^]*canteen why canteen --date 2026-10-16/,
   );
 
   site.write({ [name]: menu });

@@ -15,7 +15,8 @@ export async function taskFailed(incidents: Incidents, { task, interval, row }: 
   const { pipeline, name } = task;
   if (!await incidents.isNews(pipeline, "failed", name)) return;
   const earlier = (await incidents.open(pipeline, "failed")).find((alert) => alert.task === name);
-  const following = [...closure([task], "readers")];
+  const reached = closure([task], "readers");
+  const following = [...pipeline.tasks.values()].filter((other) => reached.has(other));
   // A partial run leaves out its final tasks anyway.
   const skipped = following.filter((other) => other !== task && !(other.final && row.partial)).map(({ name }) => name);
   const readers = following.flatMap(({ readers }) => readers.map((reader) => reader.task));
