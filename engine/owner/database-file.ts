@@ -97,6 +97,15 @@ async function copyClosed(from: string, to: string): Promise<void> {
   await Deno.chmod(to, Deno.statSync(from).mode! | 0o600);
 }
 
+/** Gives a copy the database's mode and owner, so that a command run with sudo does not lock the service out. */
+async function inherit(path: string, database: string): Promise<void> {
+  const old = statOf(database);
+  const { uid, gid } = old ?? Deno.statSync(dirname(database));
+  // Some file systems, such as that of a USB stick, have neither.
+  if (old) await Deno.chmod(path, old.mode!).catch(() => {});
+  if (Deno.uid() === 0) await Deno.chown(path, uid, gid).catch(() => {});
+}
+
 /** Writes a verified copy of the database, as of one instant, while work goes on. */
 export async function backup(engine: Engine, { file }: { file: string }, signal: AbortSignal): Promise<Copied> {
   const database = databaseOf(engine);
@@ -120,7 +129,7 @@ export async function backup(engine: Engine, { file }: { file: string }, signal:
   const contents = await replaceFile(file, async (temporary) => {
     const contents = await tidily(temporary, () => live(temporary))
       .catch((error) => /Violates foreign key/.test(messageOf(error)) ? closed(temporary) : Promise.reject(error));
-    await Deno.chmod(temporary, Deno.statSync(database).mode!);
+    await inherit(temporary, database);
     ifExists(() => Deno.removeSync(walOf(file)));
     return contents;
   }).catch(explained(`No backup was written to ${file}`));
@@ -182,6 +191,7 @@ export async function restore(engine: Engine, { file }: { file: string }): Promi
         const code = error instanceof UserError ? error.code : "failed";
         throw new UserError(`Nothing was restored from ${file}: ${messageOf(error).replaceAll(copy, file)}`, code);
       });
+      await inherit(copy, database);
       await sync(copy);
       const kept = await engine.exclusive(() => swap(copy));
       return { ...summary(database, contents), kept };
@@ -196,13 +206,12 @@ export async function compact(engine: Engine): Promise<Copied & { bytes_before: 
     apart(engine, database, async (db) => {
       // An empty log cannot be replayed into the wrong file.
       await db.run("checkpoint");
-      const { size: bytes_before, mode, uid, gid } = Deno.statSync(database);
+      const bytes_before = Deno.statSync(database).size;
       refuseCramped(database, await usedBytes(db, database));
       // The old file is still locked as the new one takes its name, so that nobody can write to it in between.
       const contents = await replaceFile(database, async (temporary) => {
         const contents = await tidily(temporary, () => duplicate(db, temporary));
-        await Deno.chmod(temporary, mode!);
-        if (Deno.uid() === 0) await Deno.chown(temporary, uid, gid);
+        await inherit(temporary, database);
         return contents;
       });
       return { ...summary(database, contents), bytes_before };

@@ -1,4 +1,3 @@
-import { basename } from "node:path";
 import { UserError } from "../base/errors.ts";
 import { machineDefaults, spaceAt } from "../io/machine.ts";
 import { temporaryFolder, temporaryPath } from "../io/temporary.ts";
@@ -6,7 +5,7 @@ import { loadProject } from "../project/load.ts";
 import type { Project } from "../project/model.ts";
 import type { loadSettings, Settings } from "../project/settings.ts";
 import { analyse } from "../store/analysis.ts";
-import { Store } from "../store/store.ts";
+import { catalogOf, Store } from "../store/store.ts";
 
 /** Spill may take this share of the space above the floor, so that one query cannot fill the disk. */
 const SPILL_SHARE = 0.8;
@@ -36,7 +35,7 @@ export function storeFor(dir: string, settings: Settings, path = settings.databa
 
 /** Reads the project, with DuckDB to parse its SQL: the project's own if that can be opened, else one in memory. */
 export function readProject(dir: string, read: ReturnType<typeof loadSettings>, store: Store): Promise<Project> {
-  const catalog = basename(read.settings.database).split(".")[0]!;
+  const catalog = catalogOf(read.settings.database);
   return loadProject(dir, read, async (statements) => {
     try {
       return await store.use((db) => analyse(db, statements, catalog));

@@ -1,8 +1,9 @@
 import { DuckDBInstance } from "@duckdb/node-api";
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { ifExists, messageOf, UserError } from "../base/errors.ts";
 import { Mutex } from "../base/mutex.ts";
 import { migrate } from "./migrations.ts";
+import { identifier, literal } from "./quote.ts";
 import { CatalogCache, Session } from "./session.ts";
 import { enterScope, type Scope } from "./setup.ts";
 
@@ -23,9 +24,14 @@ export class Held extends UserError {
   }
 }
 
+/** The name by which SQL knows a database file. */
+export function catalogOf(path: string): string {
+  return basename(path).split(".").find(Boolean)!;
+}
+
 function unopenable(path: string, error: unknown): UserError {
   if (error instanceof UserError) return error;
-  const cause = messageOf(error);
+  const cause = messageOf(error).replace(/\s*Stack Trace:[^]*/, "");
   if (cause.includes("Could not set lock")) return new Held(path, cause);
   return new UserError(`${path} cannot be opened, and has been left as it is: ${cause}`, "failed");
 }
@@ -71,9 +77,10 @@ export class Store {
     const unfinished = !blank && !!ifExists(() => Deno.statSync(birth));
     // A kill or a full disk can cut the headers short. Only the mark tells that from a database which was damaged.
     if (unfinished && !missing && Deno.statSync(path).size < HEADER_BYTES) Deno.removeSync(path);
-    const instance = await DuckDBInstance.create(blank ? ":memory:" : path, config()).catch((error) => {
-      throw unopenable(path, error);
-    });
+    const create = () => DuckDBInstance.create(blank ? ":memory:" : path, config());
+    const instance = await create()
+      .catch((error) => /replaying WAL/.test(messageOf(error)) ? this.#replay().then(create) : Promise.reject(error))
+      .catch((error) => Promise.reject(unopenable(path, error)));
     const open: Open = { instance, catalog: new CatalogCache(), idle: [], blank, broken: false };
     const session = new Session(await instance.connect(), open.catalog);
     open.idle.push({ session, scope: JSON.stringify(ENGINE_SCOPE) });
@@ -88,6 +95,25 @@ export class Store {
       session.connection.closeSync();
       instance.closeSync();
       throw unopenable(path, error);
+    }
+  }
+
+  /**
+   * As it starts, DuckDB cannot replay a change to a table that has a default such as `now()`, because it has nowhere
+   * yet to look functions up. The same log replays when the file is attached to a database that is already running.
+   */
+  async #replay(): Promise<void> {
+    const { path, config } = this.options;
+    const instance = await DuckDBInstance.create(":memory:", config());
+    const session = new Session(await instance.connect(), new CatalogCache());
+    try {
+      const name = identifier(catalogOf(path));
+      await session.script(`pragma disable_checkpoint_on_shutdown; attach ${literal(path)} as ${name}; use ${name}`);
+      await migrate(session, path);
+      await session.run("checkpoint");
+    } finally {
+      session.connection.closeSync();
+      instance.closeSync();
     }
   }
 
