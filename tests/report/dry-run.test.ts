@@ -160,3 +160,10 @@ Deno.test("a dry run and a real run of the same table do not meet", async () => 
   equal(await site.value("select count(*) from task_runs where status <> 'success'"), 0);
   equal(await site.value("select count(*) from duckdb_databases() where not internal"), 1);
 });
+
+Deno.test("a dry run of a load from a URL leaves no download behind", async () => {
+  await using server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, () => new Response("n\n1\n2\n"));
+  const url = `http://127.0.0.1:${server.addr.port}/{ds}.csv`;
+  await using site = new Site(pipeline({}, `tasks: { t: { load: "${url}", columns: { n: integer } } }`));
+  equal(counts(await dryRun(site, { date: D1 })), { t: [2, 0] });
+});
