@@ -50,7 +50,7 @@ export async function summarise(incidents: Incidents, pipeline: Pipeline, reques
       }.`,
       first && `Failed: ${listed(labels)}.\nThe first was in ${first.task}: ${excerpt(first.error)}`,
       empty.length > 0 && `Wrote no rows: ${listed(empty)}.`,
-      warned.length > 0 && `Wrote rows that fail a check: ${listed(warned)}.`,
+      warned.length > 0 && `Succeeded with a warning: ${listed(warned)}.`,
       first
         ? `For the cause and the fix: ${typed("why", pipeline, interval)}\n` +
           `To run what is left: canteen backfill ${name} --from ${from} --to ${to}`

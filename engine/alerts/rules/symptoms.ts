@@ -57,7 +57,7 @@ const slow: Symptom = {
 const warning: Symptom = {
   kind: "check",
   suspect: (_, { error }) => error !== null,
-  confirm: (_, { error }) => Promise.resolve(["wrote rows that fail a check", excerpt(error)]),
+  confirm: (_, { error }) => Promise.resolve(["succeeded with a warning", excerpt(error)]),
 };
 
 const SYMPTOMS = [zeroRows, slow, warning];
