@@ -10,6 +10,9 @@ export interface Token {
 const TOKEN =
   /\s+|--[^\n]*|(\/\*)|([eE]'(?:[^'\\]|\\[^]|'')*'|'(?:[^']|'')*'|\$(\w*)\$[^]*?\$\3\$)|"((?:[^"]|"")*)"|\$([\p{L}\p{M}\p{N}_]+)|([\p{L}_][\p{L}\p{M}\p{N}_$]*)|([^])/guy;
 
+/** DuckDB's parser gives up before this many brackets, so the rest need not be read to report that. */
+const MAX_DEPTH = 10_000;
+
 /** Block comments nest in DuckDB. */
 function endOfComment(sql: string, from: number): number {
   const edge = /\/\*|\*\//g;
@@ -24,8 +27,9 @@ function endOfComment(sql: string, from: number): number {
 export function statementsOf(sql: string): Token[][] {
   const statements: Token[][] = [[]];
   TOKEN.lastIndex = 0;
-  for (let match; (match = TOKEN.exec(sql));) {
+  for (let match, depth = 0; depth <= MAX_DEPTH && (match = TOKEN.exec(sql));) {
     const [, comment, string, , name, param, word, symbol] = match;
+    depth += symbol === "(" ? 1 : symbol === ")" ? -1 : 0;
     const add = (type: Token["type"], text: string) =>
       statements.at(-1)!.push({ type, text, start: match!.index, end: TOKEN.lastIndex });
     if (comment) TOKEN.lastIndex = endOfComment(sql, TOKEN.lastIndex);
