@@ -55,21 +55,13 @@ function Alert({ alert, linked, now }: { alert: AlertReport; linked: boolean; no
       <span class={`badge ${["failed", "deadline", "system"].includes(kind) ? "bad" : "warn"}`}>
         {kind.replace("_", " ")}
       </span>
-      <details>
-        <summary>
-          <Message text={headline!} />
-        </summary>
-        <Message text={rest.join("\n").trim()} />
-      </details>
-      <p class="muted">
-        <time datetime={created_at} title={created_at}>{relative(Date.parse(created_at), now)}</time>
+      {rest.length ? <details><summary><Message text={headline!} /></summary><Message text={rest.join("\n").trim()} /></details> : <Message text={message} />}
+      <p class="steps muted"><time datetime={created_at} title={created_at}>{relative(Date.parse(created_at), now)}</time>
         {linked && (
           <>
             ·{" "}
             <a href={label ? runLink(pipeline!, label, task ?? undefined) : pipelineLink(pipeline!)}>
-              See the {label ? "run" : "pipeline"}
-            </a>
-          </>
+              See the {label ? "run" : "pipeline"}</a>
         )}
       </p>
     </article>
@@ -84,7 +76,7 @@ export async function overview(engine: Engine): Promise<View> {
   const now = engine.clock.now();
   const troubled = pipelines.filter(({ state }) => toneOf(state) === "bad");
   const verdict = ok
-    ? "All is well"
+    ? alerts.length ? "Running, with open alerts" : "All is well"
     : troubled.length
     ? count(troubled.length, "pipeline needs attention", "pipelines need attention")
     : "Work is held";
