@@ -55,13 +55,22 @@ function Alert({ alert, linked, now }: { alert: AlertReport; linked: boolean; no
       <span class={`badge ${["failed", "deadline", "system"].includes(kind) ? "bad" : "warn"}`}>
         {kind.replace("_", " ")}
       </span>
-      {rest.length ? <details><summary><Message text={headline!} /></summary><Message text={rest.join("\n").trim()} /></details> : <Message text={message} />}
-      <p class="steps muted"><time datetime={created_at} title={created_at}>{relative(Date.parse(created_at), now)}</time>
+      {rest.length
+        ? (
+          <details>
+            <summary>
+              <Message text={headline!} />
+            </summary>
+            <Message text={rest.join("\n").trim()} />
+          </details>
+        )
+        : <Message text={message} />}
+      <p class="steps muted">
+        <time datetime={created_at} title={created_at}>{relative(Date.parse(created_at), now)}</time>
         {linked && (
-          <>
-            ·{" "}
-            <a href={label ? runLink(pipeline!, label, task ?? undefined) : pipelineLink(pipeline!)}>
-              See the {label ? "run" : "pipeline"}</a>
+          <a href={label ? runLink(pipeline!, label, task ?? undefined) : pipelineLink(pipeline!)}>
+            See the {label ? "run" : "pipeline"}
+          </a>
         )}
       </p>
     </article>
