@@ -84,7 +84,7 @@ export function whyNot(text: string, type: string, { decimal, dateFormats }: Spe
   if (scaleOf(type) !== undefined || type === "DOUBLE" || type === "FLOAT") {
     const marked = /^[+-]?\d[\d.,' \u00a0\u202f]*$/.test(value) && !/^[+-]?\d+$/.test(value);
     if (!decimal && marked && (!/^[+-]?\d+\.\d*$/.test(value) || /^[+-]?\d{1,3}\.000$/.test(value))) {
-      return `${quoted(text)} could be read in two ways. Say which mark the file puts before a fraction: ` +
+      return `${quoted(text)} has marks whose meaning is not guessed. Say which one comes before a fraction: ` +
         'decimal: "." or decimal: ",".';
     }
     if (decimal === "," && /^[+-]?\d+\.(\d{1,2}|\d{4,})$/.test(value)) return `${start} a number with decimal: ",".`;
@@ -100,6 +100,9 @@ export function whyNot(text: string, type: string, { decimal, dateFormats }: Spe
     return `${quoted(text)} does not fit ${type}, and nothing is cut off. Declare ${wider}.`;
   }
   if (dateFormats.length) return `${start} a ${type} in the date_format ${dateFormats.join(" or ")}.`;
+  if (/^\d{5}(\.\d+)?$/.test(value)) {
+    return `${quoted(text)} looks like a spreadsheet's count of days. Format that column as dates, and save it again.`;
+  }
   const [, mark, year] = /^\d\d?([-/.])\d\d?\1(\d{4}|\d\d)\b/.exec(value) ?? [];
   const format = (order: string) => `"${order.replaceAll("/", mark ?? "/")}${year?.length === 2 ? "%y" : "%Y"}"`;
   const example = /^\d{9,}/.test(value) ? "epoch or epoch_ms" : `${format("%d/%m/")} or ${format("%m/%d/")}`;

@@ -12,6 +12,8 @@ export interface Layout {
   named: number;
   /** Where each declared column is, or null if the file is without it. */
   positions: (number | null)[];
+  /** Whether a space follows each separator of the header, so that spaces around a value are not part of it. */
+  spaced: boolean;
   /** Whether DuckDB's strict reader would lose its way before the first row, which it does in silence. */
   irregular: boolean;
 }
@@ -106,6 +108,7 @@ export async function findHeader(source: Source, columns: Declared[], signal: Ab
     width: cells.length,
     named: cells.findLastIndex((cell) => cell.trim()) + 1,
     positions: matches.map(([at]) => at ?? null),
+    spaced: cells.length > 1 && cells.slice(1).every((cell) => cell.startsWith(" ")),
     irregular: records.some(({ badQuote }) => badQuote) ||
       new Set(records.flatMap(({ text }) => lineBreaks(text))).size > 1,
   };

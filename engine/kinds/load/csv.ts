@@ -15,7 +15,7 @@ const RAGGED = "error('CSV row is too short or too long')";
  * here. Padding is the only NULL, because `nullstr` cannot occur outside quotes.
  */
 function select(group: CsvFile[], file: string, thorough: boolean, strict: boolean): string {
-  const { layout: { separator, skip, width, named, positions }, source: { gzip } } = group[0]!;
+  const { layout: { separator, skip, width, named, positions, spaced }, source: { gzip } } = group[0]!;
   const all = Array.from({ length: width + 1 }, (_, at) => `c${at}`);
   const options = [
     `columns = {${all.map((name) => `${name}: 'VARCHAR'`).join(", ")}}`,
@@ -33,7 +33,9 @@ function select(group: CsvFile[], file: string, thorough: boolean, strict: boole
     ? `when ${used[0]} >= '!' and ${fits} then true when trim(concat(${all}), ' \t') = '' then false
        when ${fits} then true else ${RAGGED}`
     : `when ${fits} and (${used[0]} >= '!' or concat(${used}) >= '!') then true else ${UNUSUAL}`;
-  const cells = positions.map((at, i) => `${at === null ? "null::varchar" : `c${at}`} as t${i}`);
+  const cells = positions.map((at, i) =>
+    `${at === null ? "null::varchar" : spaced ? `trim(c${at})` : `c${at}`} as t${i}`
+  );
   return `select ${cells}, ${file} from read_csv(${pathList(group.map(({ source }) => source))}, ${options})
     where case ${filter} end`;
 }

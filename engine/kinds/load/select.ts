@@ -90,9 +90,15 @@ export function selectRows(reader: Reader, fields: Field[], spelling: Spelling, 
     const at = fields.indexOf(partitionColumn(fields, slice.column, slice.grid) as Field);
     const { type, cell } = fields[at]!;
     const date = converted[at]!;
-    const value = slice.keepsUndated ? date.value : `coalesce(${date.value}, ${refuse(at, `${cell.value}::varchar`)})`;
-    from = `(select * from (select *, ${value} as moment from ${withGuesses(from, [date])})
-      where coalesce(${within({ name: "moment", type }, slice.grid, slice.interval)}, true))`;
+    const dated = `(select *, ${date.value} as moment from ${withGuesses(from, [date])})`;
+    const inside = within({ name: "moment", type }, slice.grid, slice.interval);
+    const undated = slice.keepsUndated ? "true" : refuse(at, `${cell.value}::varchar`);
+    // Plain conditions on a Parquet column let DuckDB skip most of the file. Text would only be parsed twice.
+    from = type === cell.type
+      ? `(from ${dated} where ${inside} union all from ${dated} where moment is null ${
+        slice.keepsUndated ? "" : `and case when moment is null then ${undated} end`
+      })`
+      : `(from ${dated} where coalesce(${inside}, ${undated}))`;
     converted[at] = { value: "moment" };
   }
   const list = converted.map(({ value }, i) => `${value} as ${identifier(fields[i]!.name)}`);

@@ -29,6 +29,7 @@ const SAME = {
   "a sep= line": "sep=;\nid;city\n1;a\n2;b\n",
   "old Mac line endings": "id|city\r1|a\r2|b\r",
   "unnamed columns": ",id,city,,\n0,1,a,,\n1,2,b\n",
+  "a space after each separator": "id, city\n1, a\n2, b\n",
   "padded numbers": "id,city\n 1 ,a\n+02,b\n",
 };
 Deno.test("untidy files give the clean file's rows, whether or not a clean one came first", async (t) => {

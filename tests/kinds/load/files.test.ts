@@ -76,6 +76,16 @@ Deno.test("a row with no date in a growing file fails the load, unless keep reje
   equal(await site.rows("select t.id, r.id as rejected, reason from t, t_rejects r"), [[1, 2, "dated"]]);
 });
 
+Deno.test("a Parquet file of many days gives one day's rows, and a row with no date fails it", async () => {
+  await using site = loading({ load: "all.parquet", partition_by: "day" });
+  const days = "select range as id, date '2026-10-15' + range::int as day from range(3)";
+  await writeParquet(site, "all.parquet", days);
+  await succeeds(site);
+  await writeParquet(site, "all.parquet", `${days} union all select 9, null`);
+  await fails(site, ["all.parquet, column day", "no interval"]);
+  equal(await site.rows("from t"), [[1, DAY]]);
+});
+
 Deno.test("another day's row in a day's own file is not dropped", async () => {
   await using site = loading({ columns: DATED, partition_by: "day" }, { [FILE]: "id,day\n1,2026-10-15\n" });
   await fails(site, ["2026-10-15", "outside"]);

@@ -42,6 +42,7 @@ const CASES: [type: string, keys: object, good: Record<string, string | null>, b
     "16-Oct-26": "date_format",
     "2026-10-16 12:00": "timestamp",
     "2026-10-1O": "2026-10-1O",
+    "46311": "spreadsheet",
     "2026-02-30": "exists",
   }],
   ["date", { date_format: "%d/%m/%Y" }, { "3/4/2026": "2026-04-03", "2026-04-03": "2026-04-03" }, {
