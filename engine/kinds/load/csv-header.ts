@@ -55,11 +55,14 @@ function bestCandidate(text: string, whole: boolean, source: Source, columns: De
       if (separator !== "," && header.cells.length === 1) continue;
       const matches = matchNames(columns, header.cells);
       const found = matches.filter(({ length }) => length).length;
-      if (!found || found < (best?.found ?? 0)) continue;
+      if (!found) continue;
       const missing = lacking(columns, matches, source.folders.keys());
-      if (found > (best?.found ?? 0) || missing.length < best!.missing.length) {
-        best = { separator, records: [...records], header, matches, found, missing };
-      }
+      // Loose spelling makes `id;` match as one cell too, so within a line the separator that splits it more wins.
+      const lead = !best ||
+        best.missing.length - missing.length ||
+        found - best.found ||
+        (best.records.length === records.length && header.cells.length > best.header.cells.length);
+      if (Number(lead) > 0) best = { separator, records: [...records], header, matches, found, missing };
     }
   }
   return best;

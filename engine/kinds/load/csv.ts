@@ -27,12 +27,15 @@ function select(group: CsvFile[], file: string, thorough: boolean, strict: boole
     !strict && "strict_mode = false",
   ].filter(Boolean).join(", ");
   const used = positions.flatMap((at) => at === null ? [] : `c${at}`);
-  const fits = `c${named - 1} is not null and c${width} is null`;
-  // A text that sorts after the space is not blank. The first cell nearly always settles that.
+  const ragged = `c${width} is not null or c${named - 1} is null`;
+  const blank = `trim(concat(${all}), ' \t') = ''`;
+  // A text that sorts after the space is not blank, and the first cell nearly always settles that. Each test has a
+  // `when` of its own, because DuckDB may reorder the sides of an `or`.
   const filter = thorough
-    ? `when ${used[0]} >= '!' and ${fits} then true when trim(concat(${all}), ' \t') = '' then false
-       when ${fits} then true else ${RAGGED}`
-    : `when ${fits} and (${used[0]} >= '!' or concat(${used}) >= '!') then true else ${UNUSUAL}`;
+    ? `when ${ragged} then case when ${blank} then false else ${RAGGED} end
+       when ${used[0]} >= '!' then true else not ${blank}`
+    : `when ${ragged} then ${UNUSUAL} when ${used[0]} >= '!' then true when concat(${used}) >= '!' then true
+       else ${UNUSUAL}`;
   const cells = positions.map((at, i) =>
     `${at === null ? "null::varchar" : spaced ? `trim(c${at})` : `c${at}`} as t${i}`
   );

@@ -115,6 +115,15 @@ Deno.test("a column that may be lacking is NULL, and a row with only an ignored 
   equal(await site.rows(ROWS), [[1, null], [null, null]]);
 });
 
+Deno.test("a single column is read with or without a separator after it", async () => {
+  await using site = loading({ columns: { city: "varchar" } });
+  for (const text of ["city\nPune\n\nGoa", "city;\nPune;\nGoa;\n"]) {
+    site.write({ [FILE]: text });
+    await succeeds(site);
+    equal(await site.rows(ROWS), [["Pune"], ["Goa"]]);
+  }
+});
+
 Deno.test("an exact name wins over one that only looks like it", async () => {
   await using site = loading({ columns: { "cost $": "integer", cost_total: "integer" } }, {
     [FILE]: "Cost %,Cost $,Cost Total $\n1,2,3\n",

@@ -1,6 +1,6 @@
 import { deepStrictEqual as equal, ok, rejects } from "node:assert";
 import { Site } from "../../support/site.ts";
-import { COLUMNS, DAY, fails, FILE, loading, project, succeeds } from "./support.ts";
+import { COLUMNS, DAY, fails, FILE, gzip, loading, project, succeeds } from "./support.ts";
 
 const ROWS = "select * exclude (run_date) from t order by all";
 const DATED = { id: "integer", day: "date" };
@@ -133,6 +133,14 @@ Deno.test("declared Parquet columns are picked by name and converted exactly", a
   site.write({ [`${DAY}.parquet`]: "PAR1 and no more of it" });
   await fails(site, [`${DAY}.parquet is not a whole Parquet file`]);
   equal(await site.rows(ROWS), [[2, "7"]]);
+});
+
+Deno.test("a Parquet file inside gzip is read", async () => {
+  await using site = loading({ load: "a.parquet.gz" });
+  await writeParquet(site, "a.parquet", "select 1 as id");
+  site.write({ "a.parquet.gz": await gzip(Deno.readFileSync(site.path("a.parquet"))) });
+  await succeeds(site);
+  equal(await site.rows("from t"), [[1]]);
 });
 
 Deno.test("a file of a glob that lacks a declared Parquet column is refused", async () => {
