@@ -1,3 +1,4 @@
+// @ts-ignore: assets.ts serves it from its npm package.
 import { Idiomorph } from "./idiomorph.js";
 
 const TIMEOUT_MS = 30_000;
