@@ -1,4 +1,5 @@
 import { dirname, join } from "node:path";
+import { ifExists } from "../base/errors.ts";
 import { size } from "../base/sizes.ts";
 import { spaceAt } from "../io/machine.ts";
 import { isByHand } from "../plan/decide.ts";
@@ -19,9 +20,10 @@ interface Starved {
 }
 
 /** The tighter of the database's file system and that of `data/`. */
-function tightest({ options, store }: Engine) {
-  return [dirname(store.options.path), join(options.dir, "data")].map((path) => ({ path, ...spaceAt(path) }))
+function tightest({ options, store, holds }: Engine) {
+  const space = [dirname(store.options.path), join(options.dir, "data")].map((path) => ({ path, ...spaceAt(path) }))
     .reduce((a, b) => a.free - a.floor <= b.free - b.floor ? a : b);
+  return { ...space, low: space.free < space.floor * (holds.has("disk") ? MARGIN : 1) };
 }
 
 /** Holds work while the disk is nearly full, and resumes what failed for lack of space once there is more. */
@@ -40,6 +42,13 @@ export const diskSpace: ChoreMaker = (engine) => {
     engine.scheduler.lookAgain();
   });
 
+  // What fills the disk may be the database itself, after a load that did not fit.
+  let shrunk: number | undefined;
+  async function shrink(): Promise<void> {
+    const bytes = () => ifExists(() => Deno.statSync(engine.store.options.path).size);
+    if (bytes() !== shrunk && await engine.store.shrink().catch(() => true)) shrunk = bytes();
+  }
+
   /** Each try needs more room than the one before had, so a task that can never fit is not repeated for ever. */
   async function resume(free: number, floor: number): Promise<void> {
     for (const [cell, entry] of starved) {
@@ -57,8 +66,8 @@ export const diskSpace: ChoreMaker = (engine) => {
     always: true,
     withoutDatabase: true,
     async run() {
-      const { path, free, floor } = tightest(engine);
-      const low = free < floor * (engine.holds.has("disk") ? MARGIN : 1);
+      if (tightest(engine).low) await shrink();
+      const { path, free, floor, low } = tightest(engine);
       const message = `Only ${size(free)} is free on the disk that holds ${path}. ` +
         `Work is held, and goes on by itself once ${size(floor * MARGIN)} is free.`;
       const [first] = starved.values();

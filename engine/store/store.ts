@@ -38,6 +38,7 @@ function unopenable(path: string, error: unknown): UserError {
 
 /** A DuckDB file begins with three headers of 4 KiB. */
 const HEADER_BYTES = 3 * 4096;
+const CHECKPOINT_BLOCKS = 8;
 /** How long the file stays open after its last use. Reopening costs about 20 ms. */
 const LINGER_MS = 300;
 const MAX_IDLE_SESSIONS = 8;
@@ -176,6 +177,39 @@ export class Store {
     if (!catalog?.unsaved || this.#leases.size) return;
     // DuckDB refuses while an older transaction is open. The next call tries again.
     await this.use((db) => db.run("checkpoint")).then(() => catalog.unsaved = false, () => {});
+  }
+
+  /**
+   * Gives back the unused end of the file, such as a load leaves when it is rolled back or killed. DuckDB keeps that
+   * until its next checkpoint, or for ever. Says whether it could try: no session may be in use.
+   */
+  shrink(): Promise<boolean> {
+    return this.#gate.run(async () => {
+      if (this.#leases.size) return false;
+      this.#close();
+      const { idle, blank } = this.#open = await this.#connect();
+      const db = idle[0]!.session;
+      const measure = async () => {
+        const [row] = await db.rows<{ total: number; free: number }>(
+          `select total_blocks * block_size + ${HEADER_BYTES} as total, free_blocks as free from pragma_database_size()`,
+        );
+        return row!;
+      };
+      try {
+        if (blank) return true;
+        // On a full disk, a checkpoint has only the file's own free blocks to write to.
+        if ((await measure()).free >= CHECKPOINT_BLOCKS) {
+          await db.script("pragma force_checkpoint; checkpoint; checkpoint");
+        }
+        const { total } = await measure();
+        // This drops DuckDB's lock, so it comes last.
+        if (Deno.statSync(this.options.path).size > total) Deno.truncateSync(this.options.path, total);
+        return true;
+      } finally {
+        await db.run("pragma disable_checkpoint_on_shutdown").catch(() => {});
+        this.#close();
+      }
+    });
   }
 
   #close(): void {
