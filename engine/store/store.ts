@@ -38,7 +38,7 @@ function unopenable(path: string, error: unknown): UserError {
 
 /** A DuckDB file begins with three headers of 4 KiB. */
 const HEADER_BYTES = 3 * 4096;
-const CHECKPOINT_BLOCKS = 8;
+const CHECKPOINT_BYTES = 2 * 1024 * 1024;
 /** How long the file stays open after its last use. Reopening costs about 20 ms. */
 const LINGER_MS = 300;
 const MAX_IDLE_SESSIONS = 8;
@@ -189,21 +189,19 @@ export class Store {
       this.#close();
       const { idle, blank } = this.#open = await this.#connect();
       const db = idle[0]!.session;
-      const measure = async () => {
-        const [row] = await db.rows<{ total: number; free: number }>(
-          `select total_blocks * block_size + ${HEADER_BYTES} as total, free_blocks as free from pragma_database_size()`,
-        );
-        return row!;
-      };
+      const { path } = this.options;
+      const measure = async () =>
+        (await db.rows<{ total: number; used: number }>(
+          `select total_blocks * block_size as total, used_blocks * block_size as used
+           from pragma_database_size() where database_name = current_database()`,
+        ))[0]!;
       try {
-        if (blank) return true;
-        // On a full disk, a checkpoint has only the file's own free blocks to write to.
-        if ((await measure()).free >= CHECKPOINT_BLOCKS) {
-          await db.script("pragma force_checkpoint; checkpoint; checkpoint");
-        }
-        const { total } = await measure();
-        // This drops DuckDB's lock, so it comes last.
-        if (Deno.statSync(this.options.path).size > total) Deno.truncateSync(this.options.path, total);
+        // On a full disk, a checkpoint has only the file's own unused space to write to.
+        if (blank || Deno.statSync(path).size - (await measure()).used < CHECKPOINT_BYTES) return true;
+        await db.script("pragma force_checkpoint; checkpoint; checkpoint");
+        // Blocks that a killed process wrote past the end are unknown to DuckDB. This drops its lock, so it comes last.
+        const end = HEADER_BYTES + (await measure()).total;
+        if (Deno.statSync(path).size > end) Deno.truncateSync(path, end);
         return true;
       } finally {
         await db.run("pragma disable_checkpoint_on_shutdown").catch(() => {});
