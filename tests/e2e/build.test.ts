@@ -43,8 +43,7 @@ Deno.test("deno compile embeds the bundle and one DuckDB, and nothing else", asy
   const { code, stderr } = await build(`--output '${folder.path("canteen")}'`, { DENORT_BIN: Deno.execPath() });
   assert.equal(code, 0, stderr);
   const embedded = [...stderr.matchAll(/── (\S+) \(/g)].map(([, name]) => name!);
-  assert.deepEqual(embedded.filter((name) => !name.endsWith(".js")), ["duckdb.node", "libduckdb.so"]);
-  for (const name of ["start.js", "require.js"]) assert.ok(embedded.includes(name), name);
+  assert.deepEqual(embedded.sort(), ["duckdb.node", "libduckdb.so", "program.bundle", "start.js"]);
   const added = Deno.statSync(folder.path("canteen")).size - Deno.statSync(Deno.execPath()).size;
   assert.ok(added > 50e6 && added < 85e6, `${added} bytes were embedded`);
 });

@@ -129,3 +129,27 @@ testBuilt(
     assert.deepEqual(machine.list("my deno"), []);
   },
 );
+
+testBuilt([], "the built program closes the files that it has written", async () => {
+  using machine = await machineWithProject();
+  machine.write({
+    "work/tasks/numbers.yaml": `tasks:
+  answer: { export: data/out/answer.csv }
+  look: { after: answer, command: "ls -l /proc/$PPID/fd > open" }`,
+  });
+  await succeeds("./canteen run --date 2026-10-16", machine.options());
+  assert.match(machine.read("work/open"), /data\/\.run\/lock/);
+  assert.doesNotMatch(machine.read("work/open"), /data\/out/);
+});
+
+testBuilt([], "a command's compiled code is kept once, and made again if it does not fit", async () => {
+  using machine = await machineWithProject();
+  await assertWorks(machine);
+  const cache = machine.path(`${machine.unpacked()[0]}/sql.code`);
+  const { ino, size } = Deno.statSync(cache);
+  await assertWorks(machine);
+  assert.equal(Deno.statSync(cache).ino, ino);
+  Deno.writeTextFileSync(cache, "from another V8");
+  await assertWorks(machine);
+  assert.ok(Deno.statSync(cache).size > size / 2);
+});

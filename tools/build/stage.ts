@@ -1,3 +1,4 @@
+import { stop, transform } from "esbuild";
 import { join } from "node:path";
 import { duckdbFolder } from "./packages.ts";
 import { deno } from "./programs.ts";
@@ -8,30 +9,42 @@ export const RUN_FLAGS = ["-A", "--no-config", "--no-lock", "--no-npm", "--no-re
 const NATIVE_FILES = ["duckdb.node", "libduckdb.so"];
 /** The addon, and the schema libraries that hono-openapi would import if canteen used them. */
 const EXTERNAL = ["@duckdb/node-bindings", "zod*", "effect", "sury"];
-/** What the bundler writes to give CommonJS libraries their `require`. */
-const REQUIRE_IMPORT = /(createRequire as \w+\} ?from ?)"node:module"/;
+/** The bundler labels each library's module with its path in Deno's cache, which is the builder's own business. */
+const CACHE_PATH = /^( {2}(?:async )?")[^"\n]*\/npm\/[^/"]+\//gm;
 
 export function filesOf(stage: string): string[] {
   return [...Deno.readDirSync(stage)].map(({ name }) => name).sort();
 }
 
-/** Fills a folder with all that both kinds of executable hold: the bundled program, from start.js, and DuckDB. */
+/** Not with `--minify`: in Deno 2.9.6 that inlines a `using` whose name is read once, so that nothing disposes of it. */
+async function bundle(entry: string, format: "esm" | "cjs"): Promise<string> {
+  const external = EXTERNAL.map((name) => `--external=${name}`);
+  const { stdout } = await deno(["bundle", "--platform=deno", `--format=${format}`, ...external, entry]);
+  const { code } = await transform(stdout.replace(CACHE_PATH, "$1"), {
+    format,
+    minifyWhitespace: true,
+    minifyIdentifiers: true,
+    // A script has no import(), so it is turned into require().
+    supported: { "dynamic-import": false },
+  }).finally(stop);
+  return code;
+}
+
+/** The engine as one function, for staged/program.ts to call. A lazy import in it is compiled only when it is reached. */
+function asScript(code: string): string {
+  // One character past Latin-1 would make V8 hold the whole text at two bytes each.
+  const ascii = code.replace(/\P{ASCII}/gu, (text) => text.split("").map(escaped).join(""));
+  return `(function (module, require) { "use strict"; ${ascii}\n})`;
+}
+
+function escaped(unit: string): string {
+  return `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+/** Fills a folder with all that both kinds of executable hold: start.js, the bundled engine that it runs, and DuckDB. */
 export async function fillStage(stage: string, target: Target): Promise<void> {
-  const [duckdb] = await Promise.all([
-    duckdbFolder(target),
-    deno([
-      ...["bundle", "--platform=deno", "--minify", "--code-splitting"],
-      ...EXTERNAL.map((name) => `--external=${name}`),
-      ...["--outdir", stage, "tools/build/staged/start.ts", "tools/build/staged/require.ts"],
-    ]),
-  ]);
-  let replaced = 0;
-  for (const name of filesOf(stage)) {
-    const code = await Deno.readTextFile(join(stage, name));
-    if (!REQUIRE_IMPORT.test(code)) continue;
-    await Deno.writeTextFile(join(stage, name), code.replace(REQUIRE_IMPORT, '$1"./require.js"'));
-    replaced++;
-  }
-  if (!replaced) throw new Error(`The bundle of Deno ${Deno.version.deno} does not match ${REQUIRE_IMPORT}.`);
+  await Deno.writeTextFile(join(stage, "start.js"), await bundle("tools/build/staged/start.ts", "esm"));
+  await Deno.writeTextFile(join(stage, "program.bundle"), asScript(await bundle("engine/cli/main.ts", "cjs")));
+  const duckdb = await duckdbFolder(target);
   for (const name of NATIVE_FILES) await Deno.copyFile(join(duckdb, name), join(stage, name));
 }

@@ -1,4 +1,5 @@
 // The built program's main.ts.
+import { runProgram } from "./program.ts";
 
 /** The launcher sets aside each variable that would steer Deno under this prefix. */
 const KEPT = "CANTEEN_KEPT_";
@@ -24,8 +25,7 @@ function preloadDuckDb(): Promise<unknown> {
 
 const preloaded = preloadDuckDb();
 restoreEnvironment();
-const { main } = await import("../../../engine/cli/main.ts");
-const code = await main(Deno.args);
+const code = await runProgram(Deno.args);
 // To exit while the library initialises would run its destructors at the same time.
 await preloaded;
 Deno.exit(code);
