@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import * as v from "valibot";
 import { TaskError } from "../base/errors.ts";
 import { suggest } from "../base/text.ts";
@@ -148,8 +147,7 @@ export const load = kind({
         ? undefined
         : { source: new FileSource(dir, pattern), settleMs: (config.settle_s ?? DEFAULT_SETTLE_S) * 1000 },
       async run(context) {
-        const cell = `${definition.pipeline}.${definition.name}.${context.interval.start}`;
-        using scratch = new Scratch(join(dir, "data/tmp/load", cell));
+        using scratch = new Scratch(dir);
         const sources = await gather(context, scratch);
         if (sources.length) return await loader.load(context, sources);
         const wanted = pattern.render(context.interval);

@@ -1,6 +1,6 @@
 import { type Source, textOf } from "./source.ts";
 
-// DuckDB reads the rows. This splits records only to find the header, and to say on which line a fault lies.
+// DuckDB reads the rows. This splits records to find the header, and to vet a file that is not plain.
 
 export interface CsvRecord {
   /** The line on which it starts. */

@@ -22,9 +22,7 @@ function select(group: CsvFile[], file: string, thorough: boolean, strict: boole
     `auto_detect = false, hive_partitioning = false, header = true, delim = ${literal(separator)}, null_padding = true`,
     `quote = '"', escape = '"', nullstr = '\n', allow_quoted_nulls = false, compression = '${gzip ? "gzip" : "none"}'`,
     skip && `skip = ${skip}`,
-    // In parallel, DuckDB refuses to pad a file that has line breaks inside quotes.
-    thorough && "parallel = false",
-    !strict && "strict_mode = false",
+    !strict && "strict_mode = false, parallel = false",
   ].filter(Boolean).join(", ");
   const used = positions.flatMap((at) => at === null ? [] : `c${at}`);
   const ragged = `c${width} is not null or c${named - 1} is null`;
@@ -72,7 +70,10 @@ export async function csvReader(sources: Source[], columns: Declared[], signal: 
   const groups = groupsOf(found, ({ layout, source }) => [layout, source.gzip]);
   const files = groups.flat();
 
-  /** DuckDB's lenient reader takes mixed line endings, but drops what is malformed. So it gets only sound files. */
+  /**
+   * Only DuckDB's lenient reader takes mixed line endings, and only on one thread does it pad a file with line breaks
+   * inside quotes. Either way it passes over malformed text in silence, so it gets only files found to be sound.
+   */
   const sound = new Set<CsvFile>();
   const examine = async (suspects: CsvFile[], badBytes = false) => {
     for (const file of suspects) {
@@ -96,11 +97,12 @@ export async function csvReader(sources: Source[], columns: Declared[], signal: 
         isRow(record, file) && record.cells[positions[column] ?? -1]?.trim() === (value ?? "").trim() || undefined;
       return (await findRecord(file.source, separator, signal, holdsIt))?.line;
     },
-    async explain(message) {
-      if (!/CSV/.test(message)) return false;
-      const tried = sound.size === files.length;
-      await examine(files, /Invalid unicode/.test(message));
-      return !tried;
+    isMalformed: (message) => /^Invalid Input Error: .*CSV|null_padding/.test(message),
+    async vet(message = "") {
+      const badBytes = message.includes("Invalid unicode");
+      const unseen = files.filter((file) => !sound.has(file));
+      await examine(badBytes ? files : unseen, badBytes);
+      return unseen.length > 0;
     },
   };
 }

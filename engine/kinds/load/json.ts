@@ -53,9 +53,11 @@ function records(groups: Source[][], rows: string | undefined): string {
     if (rows === undefined) return `select json, ${file} from ${from}`;
     // What is not a list of records comes out as one record that is no object, and is refused as such.
     const list = `json_extract(json, ${fieldPath(rows)})`;
-    return `select unnest(case when json_type(${list}) = 'ARRAY' then json_extract(${list}, '$[*]')
-      else [to_json('the document has ' || coalesce(nullif(array_to_string(json_keys(json), ', '), ''), 'no fields'))] end)
-      as json, ${file} from ${from}`;
+    // The list is made in a query of its own, or DuckDB would copy the whole document beside each of its records.
+    return `select unnest(list) as json, file from (select ${file},
+      case when json_type(${list}) = 'ARRAY' then json_extract(${list}, '$[*]') else
+        [to_json('the document has ' || coalesce(nullif(array_to_string(json_keys(json), ', '), ''), 'no fields'))]
+      end as list from ${from})`;
   });
 }
 

@@ -52,7 +52,7 @@ export class Loader {
     return await jsonReader(db, sources, columns, this.options.rows, signal);
   }
 
-  async #refusal(bad: BadValue, reader: Reader, { name, type }: Field): Promise<TaskError> {
+  #refusal(bad: BadValue, reader: Reader, { name, type }: Field, line?: number): TaskError {
     const source = reader.sources[bad.file]!;
     const { spelling } = this.options;
     const problem = ["", ...spelling.nulls].includes(bad.value?.trim() ?? "")
@@ -60,7 +60,6 @@ export class Loader {
       : bad.inexact
       ? `a JSON number near ${bad.value} has more than the 15 digits that can be read exactly. Put it in quotes, or declare double.`
       : whyNot(bad.value!, type, spelling);
-    const line = await reader.locate?.(bad);
     return new TaskError("file", `${source.shown}${line ? `, line ${line}` : ""}, column ${name}: ${problem}`);
   }
 
@@ -81,19 +80,21 @@ export class Loader {
     const large = () => sources.reduce((sum, { path }) => sum + Deno.statSync(path).size, 0) > SMALL_BYTES;
 
     for (let thorough = !reader.quick || !startOver || (this.#untidy && !large());; thorough = true) {
+      if (thorough && (!startOver || !large())) await reader.vet?.();
       try {
         const sql = selectRows(reader, fields, spelling, thorough, slice);
         return await writeRows(context, this.definition, target, { sql, columns });
       } catch (error) {
         const message = messageOf(error);
-        if (error instanceof TaskError) throw error;
-        if (thorough) {
-          context.needsOwnTransaction();
-          const bad = badValueIn(message);
-          if (bad) throw await this.#refusal(bad, reader, fields[bad.column]!);
-          if (!await reader.explain?.(message) || !startOver) throw error;
-        } else if (message.includes(UNUSUAL_MESSAGE) || /CSV|null_padding/.test(message)) this.#untidy = true;
-        else throw error;
+        const bad = badValueIn(message);
+        const malformed = reader.isMalformed?.(message);
+        if (!bad && !malformed && !message.includes(UNUSUAL_MESSAGE)) throw error;
+        this.#untidy = true;
+        context.needsOwnTransaction();
+        const line = bad && await reader.locate?.(bad);
+        // A value that is on no line is a scrap of a quoted cell, read by a thread that began inside it.
+        const vetted = (malformed || (bad && !line)) && await reader.vet?.(message);
+        if (thorough && !vetted) throw bad ? this.#refusal(bad, reader, fields[bad.column]!, line) : error;
         await startOver!();
       }
     }

@@ -33,10 +33,15 @@ export interface Reader {
   quick?: boolean;
   /** The rows. A quick relation may fail on anything unusual, but never gives other rows than the thorough one. */
   relation(thorough: boolean): string;
+  /** Whether an error is the parser's, about how a file is built. */
+  isMalformed?(message: string): boolean;
+  /**
+   * Checks how the files are built, which is slow for large ones, and throws at the first fault. Says whether the
+   * thorough relation can now read more than it could. `message` is the error that prompted it.
+   */
+  vet?(message?: string): Promise<boolean>;
   /** The line that a bad value is on. */
   locate?(bad: BadValue): Promise<number | undefined>;
-  /** Throws a better error for a failure of the thorough relation, or says whether to try that once more. */
-  explain?(message: string): Promise<boolean>;
 }
 
 /** Reads groups of files as one relation. `select` is given the expression that numbers a group's files. */

@@ -1,28 +1,23 @@
 import { join } from "node:path";
 import { ifExists } from "../../base/errors.ts";
+import { temporaryPath } from "../../io/temporary.ts";
 
-/** A cell's temporary files. Its folder has a fixed name, so the attempt after a crash clears what that left. */
+/** An attempt's temporary files, removed by `using`. Most attempts have none, and never touch the disk for it. */
 export class Scratch {
+  #folder?: string;
   #files = 0;
 
-  constructor(readonly folder: string) {}
+  constructor(readonly dir: string) {}
 
   /** Streams data to a new file and gives its path. */
-  async save(data: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<string> {
-    if (!this.#files) {
-      this.#clear();
-      Deno.mkdirSync(this.folder, { recursive: true });
-    }
-    const path = join(this.folder, String(++this.#files));
-    await Deno.writeFile(path, ReadableStream.from(data), { mode: 0o600 });
+  async save(data: AsyncIterable<Uint8Array>): Promise<string> {
+    if (!this.#folder) Deno.mkdirSync(this.#folder = temporaryPath(this.dir, "load"), { recursive: true, mode: 0o700 });
+    const path = join(this.#folder, String(++this.#files));
+    await Deno.writeFile(path, ReadableStream.from(data));
     return path;
   }
 
-  #clear(): void {
-    ifExists(() => Deno.removeSync(this.folder, { recursive: true }));
-  }
-
   [Symbol.dispose](): void {
-    if (this.#files) this.#clear();
+    if (this.#folder) ifExists(() => Deno.removeSync(this.#folder!, { recursive: true }));
   }
 }

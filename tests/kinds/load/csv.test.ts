@@ -81,6 +81,17 @@ Deno.test("a fault is named with its place", async (t) => {
   equal(await site.rows("select distinct error_kind, attempts from task_runs"), [["file", 1]]);
 });
 
+Deno.test("in a file that is read in parallel, line breaks in quotes are kept and an open quote is refused", async () => {
+  const lines = Array.from({ length: 500_000 }, (_, id) => `${id},some city name`);
+  await using site = loading({ columns: COLUMNS }, {
+    [FILE]: `id,city\n${lines.with(100, '100,"two\n7,lines"').join("\n")}`,
+  });
+  await succeeds(site);
+  site.write({ [FILE]: `id,city\n${lines.with(100, '100,"open').join("\n")}` });
+  await fails(site, ["line 102", "quote"]);
+  equal(await site.value("select count(*) from t"), 500_000);
+});
+
 Deno.test("a declared encoding is read", async () => {
   const files = {
     "windows-1252": [...new TextEncoder().encode("id,city\n1,"), 0x80, 0xe9],
