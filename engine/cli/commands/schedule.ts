@@ -51,10 +51,10 @@ export const schedule = command({
         fires: [...new Set(schedules.flatMap(({ fires }) => fires))].sort((a, b) => a - b).slice(0, count).map(iso),
       });
     }
-    const { default: cronstrue } = await import("cronstrue");
-    for (const { pipeline, cron: { text, expression, zone }, fires } of schedules) {
-      const words = cronstrue.toString(expression, { use24HourTimeFormat: true, throwExceptionOnParseError: false })
-        .replace(", and on ", ", or on ");
+    const { cronWords } = await import("../../time/cron-words.ts");
+    for (const { pipeline, cron, fires } of schedules) {
+ const { text, zone } = cron;
+ const words = await cronWords(cron);
       print(`${paint("bold", pipeline ? `${pipeline}  ${text}` : text)}  ${words} (${zone.name})`);
       for (const fire of fires) {
         const weekday = new Date(zone.wall(fire)).toUTCString().slice(0, 3);
