@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { type Document, isMap, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { type Document, isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, visit } from "yaml";
 import { messageOf, UserError } from "../base/errors.ts";
 import { addSecret } from "../base/secrets.ts";
 import { suggest } from "../base/text.ts";
@@ -63,6 +63,34 @@ function describeIssue(issue: v.BaseIssue<unknown>): string {
   }${hint}`;
 }
 
+/**
+ * Inside `{ }` YAML ends a value at any comma, so `{ price: decimal(8,2) }` has a second key, `2)`. Such pieces are put
+ * back together. Gives the keys that are then repeated, which the parser would take quadratic time to find.
+ */
+function mendMaps(document: Document, text: string): Node[] {
+  const repeated: Node[] = [];
+  const isOpen = (value: unknown) => String(value).split("(").length > String(value).split(")").length;
+  visit(document, {
+    Map(_, map) {
+      const kept = new Map<unknown, typeof map.items[number]>();
+      let last: unknown;
+      for (const pair of map.items) {
+        const key = pair.key as Node;
+        if (map.flow && !pair.value && isScalar(last) && last.type === "PLAIN" && isOpen(last.value)) {
+          last.value = text.slice(last.range![0], key.range![1]);
+          continue;
+        }
+        const name = isScalar(key) && key.source !== "<<" ? String(key.value) : key;
+        if (kept.has(name)) repeated.push(key);
+        kept.set(name, pair);
+        last = pair.value;
+      }
+      map.items = [...kept.values()];
+    },
+  });
+  return repeated;
+}
+
 /** One YAML file of a project. Every fault found through it is reported with its line. */
 export class YamlFile {
   readonly data: Record<string, unknown> = {};
@@ -82,17 +110,24 @@ export class YamlFile {
     const document = this.#document = parseDocument(text, {
       lineCounter: this.#lines,
       merge: true,
+      uniqueKeys: false,
       prettyErrors: false,
     });
-    for (const { pos, message, code } of document.errors.slice(0, 3)) {
+    for (const { pos, message } of document.errors.slice(0, 3)) {
       const { line } = this.#lines.linePos(pos[0]);
       const source = text.split("\n")[line - 1] ?? "";
-      const hint = code !== "DUPLICATE_KEY" && /\{\w+\}|: .*: |: [*@]/.test(source)
-        ? " Text with {, * or a colon in it needs quotes."
+      const hint = /\{\w+\}|: .*: |: [*@]|\{.*\(.*,/.test(source)
+        ? " Text with {, *, a colon or a comma in it needs quotes."
         : "";
       report({ file, line, message: `this is not valid YAML: ${message}.${hint}` });
     }
     if (document.errors.length) return;
+    const repeated = mendMaps(document, text);
+    for (const { range } of repeated) {
+      const message = `this is not valid YAML: the key ${text.slice(range![0], range![1])} is there twice. Remove one.`;
+      report({ file, line: this.#lines.linePos(range![0]).line, message });
+    }
+    if (repeated.length) return;
     try {
       const data = document.toJS({ maxAliasCount: MAX_ALIASES }) ?? {};
       if (isRecord(data)) this.data = data;

@@ -121,3 +121,16 @@ Deno.test("worst_case_s counts every attempt and the longest of every wait", asy
   const { pipelines } = await site.call("check", {});
   equal(pipelines[0].tasks.map((task) => task.worst_case_s), [1290, 1410, 1617, null, 10806]);
 });
+
+Deno.test("a comma inside brackets does not end a value in a one-line map", async () => {
+  await using site = new Site({
+    "tasks/p.yaml": `tasks:
+  t:
+    load: in.csv
+    columns: { price: decimal(8,2), tax: decimal(6, 2), n: integer }
+    keep: { sold: coalesce(n, 0) > 0 }`,
+    "in.csv": "price,tax,n\n1.25,0.5,1\n9,9,\n",
+  });
+  await site.run();
+  equal(await site.rows("select price, typeof(tax) from t"), [[1.25, "DECIMAL(6,2)"]]);
+});
