@@ -23,3 +23,8 @@ export function addSecret(value: string): void {
 export function mask(text: string): string {
   return spellings.reduce((masked, secret) => masked.replaceAll(secret, "***"), text);
 }
+
+/** Registers the variables that a shell string names. The shell expands them itself, and its output may show them. */
+export function addShellSecrets(command: string, env: Record<string, string>): void {
+  for (const [, name] of command.matchAll(/\$\{(\w+)/g)) addSecret(Object.hasOwn(env, name!) ? env[name!]! : "");
+}

@@ -9,8 +9,9 @@ import { SOCKET_PATH } from "../owner/paths.ts";
 import { systemClock } from "../time/clock.ts";
 import { notice } from "./terminal.ts";
 
-const ASK_AGAIN_MS = 25;
-const ASK_HELD_AGAIN_MS = 500;
+/** The wait before asking again grows, so that a crowd of commands leaves the owner the processor. */
+const FIRST_WAIT_MS = 10;
+const LONGEST_WAIT_MS = 500;
 /** How long attempts get to end by themselves after SIGTERM. */
 export const GRACE_MS = 2_000;
 
@@ -84,7 +85,7 @@ export class Client {
     input: Input<Name>,
     { onProgress, once }: { onProgress?: (progress: Progress) => void; once?: boolean } = {},
   ): Promise<Output<Name>> {
-    for (let told: string | undefined;;) {
+    for (let told: string | undefined, waitMs = FIRST_WAIT_MS;; waitMs = Math.min(LONGEST_WAIT_MS, waitMs * 1.5)) {
       const owner = await this.own();
       const call: Call = {
         // The owner's own log has shown it already.
@@ -104,7 +105,7 @@ export class Client {
           );
         }
         if (held && told !== error.message) notice(told = error.message);
-        await systemClock.sleep(held ? ASK_HELD_AGAIN_MS : ASK_AGAIN_MS);
+        await systemClock.sleep(held ? LONGEST_WAIT_MS : waitMs);
       }
     }
   }

@@ -202,10 +202,12 @@ export class Engine {
 
   databaseTrouble(error: unknown): void {
     this.heldByAnother = error instanceof Held;
-    this.hold(
-      "database",
-      error instanceof UserError ? error.message : `The database cannot be used: ${messageOf(error)}`,
-    );
+    const message = error instanceof UserError ? error.message : `The database cannot be used: ${messageOf(error)}`;
+    const full = /No space left on device/.test(message);
+    if (!full) return this.hold("database", message);
+    // A full disk is one incident, whoever notices it first.
+    this.alerts.system("disk", this.holds.get("disk") ?? message);
+    this.holds.set("database", message);
   }
 
   waiting({ row, waitingFor }: Flight): void {

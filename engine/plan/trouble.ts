@@ -4,7 +4,7 @@ import { attemptsWithin } from "../store/ledger.ts";
 import type { Session } from "../store/session.ts";
 import type { Attempt } from "../store/tables.ts";
 import { DAY_MS } from "../time/clock.ts";
-import type { Span } from "../time/grid.ts";
+import type { Interval, Span } from "../time/grid.ts";
 
 export const RECENT_MS = 7 * DAY_MS;
 
@@ -29,4 +29,11 @@ export async function troubledCells(db: Session, pipeline: Pipeline, span: Span)
   return last.filter((row) =>
     pipeline.tasks.has(row.task) && !successes.some(({ task, id }) => task === row.task && id > row.id)
   );
+}
+
+/** The runs in a span that stand failed, oldest first. One that was cancelled does not. */
+export async function failedRuns(db: Session, pipeline: Pipeline, span: Span): Promise<Interval[]> {
+  const runs = Map.groupBy(await troubledCells(db, pipeline, span), (row) => row.interval_start);
+  return [...runs].filter(([, rows]) => !rows.some((row) => row.error_kind === "cancelled"))
+    .map(([start]) => pipeline.grid.at(start));
 }

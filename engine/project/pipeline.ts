@@ -11,7 +11,8 @@ import { Template } from "../time/template.ts";
 import { Zone } from "../time/zone.ts";
 import type { Deadline, Pipeline, Triggers } from "./model.ts";
 import { type PolicyConfig, policyKeys } from "./policy.ts";
-import { isRecord, type YamlFile } from "./yaml-file.ts";
+import type { YamlFile } from "./yaml-file.ts";
+import { isRecord } from "./yaml-keys.ts";
 
 const triggers = v.strictObject({
   tables: optional(names, "Run an interval once all of these tables hold it."),

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { messageOf, UserError } from "../base/errors.ts";
-import { addSecret } from "../base/secrets.ts";
+import { addShellSecrets } from "../base/secrets.ts";
 import { suggest } from "../base/text.ts";
 import { KINDS } from "../kinds/index.ts";
 import { listOf, names, optional } from "../kinds/keys.ts";
@@ -14,7 +14,7 @@ import type { Place, Task } from "./model.ts";
 import { checkHour, type PipelineDraft } from "./pipeline.ts";
 import { policyKeys, policyOf } from "./policy.ts";
 import type { Settings } from "./settings.ts";
-import { isRecord } from "./yaml-file.ts";
+import { isRecord } from "./yaml-keys.ts";
 
 /** The keys of every task, whatever its kind. */
 export const taskKeys = {
@@ -125,7 +125,7 @@ export function readTask(
     expand: (text, at) => yaml.expand(text, [...base, ...at]),
     template(text, at, { shell, unknown } = {}) {
       const { grid } = pipeline;
-      if (shell) { for (const [, variable] of text.matchAll(/\$\{(\w+)/g)) addSecret(settings.env[variable!] ?? ""); }
+      if (shell) addShellSecrets(text, settings.env);
       const variable = shell ? undefined : (variable: string) => yaml.variable(variable, [...base, ...at]);
       return yaml.attempt(
         [...base, ...at],

@@ -8,7 +8,8 @@ import type { Params } from "../store/values.ts";
 import { parseSpan } from "../time/dates.ts";
 import type { Interval } from "../time/grid.ts";
 import type { Fault, Pipeline, Place, Task } from "./model.ts";
-import { isRecord, YamlFile } from "./yaml-file.ts";
+import { YamlFile } from "./yaml-file.ts";
+import { isRecord } from "./yaml-keys.ts";
 
 const TEST_FILE = /^([^._].*)\.test\.ya?ml$/;
 const TESTED_KINDS = ["sql", "script", "export", "email"];

@@ -1,95 +1,16 @@
 import * as v from "valibot";
-import { type Document, isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, visit } from "yaml";
+import { type Document, isMap, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import { messageOf, UserError } from "../base/errors.ts";
 import { addSecret } from "../base/secrets.ts";
 import { suggest } from "../base/text.ts";
 import type { KeyPath } from "../kinds/kind.ts";
 import { readText } from "./files.ts";
 import type { Fault, Place } from "./model.ts";
+import { describeIssue, isRecord, removeUnknownKeys } from "./yaml-keys.ts";
+import { mendMaps, refuseDeepNesting } from "./yaml-syntax.ts";
 
 /** Far more than a real file needs, and far fewer than an alias bomb does. */
 const MAX_ALIASES = 10_000;
-const TYPE_WORDS: Record<string, string> = {
-  string: "text",
-  number: "a number",
-  boolean: "true or false",
-  Array: "a list",
-  Object: "a map of keys",
-};
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-/** valibot stops at a map's first unknown key, and knows no neighbours to offer; so they are found, and removed, here. */
-function removeUnknownKeys(
-  schema: v.GenericSchema,
-  value: unknown,
-  at: KeyPath,
-  report: (at: KeyPath, known: string[]) => void,
-): void {
-  const { wrapped, item, value: member, entries, options, type } = schema as unknown as
-    & Partial<Record<"wrapped" | "item" | "value", v.GenericSchema>>
-    & { entries?: Record<string, v.GenericSchema>; options?: v.GenericSchema[]; type: string };
-  if (wrapped) return removeUnknownKeys(wrapped, value, at, report);
-  if (type === "union") {
-    const shaped = options!.filter((option) => Array.isArray(value) ? "item" in option : "entries" in option);
-    if (shaped.length === 1) removeUnknownKeys(shaped[0]!, value, at, report);
-  } else if (item && Array.isArray(value)) {
-    value.forEach((child, i) => removeUnknownKeys(item, child, [...at, i], report));
-  } else if (isRecord(value) && (entries || member)) {
-    for (const [key, child] of Object.entries(value)) {
-      const inner = member ?? (Object.hasOwn(entries!, key) ? entries![key] : undefined);
-      if (inner) removeUnknownKeys(inner, child, [...at, key], report);
-      else {
-        report([...at, key], Object.keys(entries!));
-        delete value[key];
-      }
-    }
-  }
-}
-
-function describeIssue(issue: v.BaseIssue<unknown>): string {
-  if (issue.kind === "validation") return `${issue.message} (it is ${issue.received})`;
-  if (issue.input === undefined) return "is missing";
-  const expected = issue.expected!.replace(/^\(|\)$/g, "").split(" | ").map((word) =>
-    TYPE_WORDS[word] ?? word.replaceAll('"', "")
-  );
-  const hint = expected.includes("text") && issue.input !== null && !Array.isArray(issue.input)
-    ? ". Put it in quotes"
-    : "";
-  return `must be ${expected.join(" or ")}, not ${
-    issue.input === null ? "empty" : TYPE_WORDS[issue.received] ?? issue.received
-  }${hint}`;
-}
-
-/**
- * Inside `{ }` YAML ends a value at any comma, so `{ price: decimal(8,2) }` has a second key, `2)`. Such pieces are put
- * back together. Gives the keys that are then repeated, which the parser would take quadratic time to find.
- */
-function mendMaps(document: Document, text: string): Node[] {
-  const repeated: Node[] = [];
-  const isOpen = (value: unknown) => String(value).split("(").length > String(value).split(")").length;
-  visit(document, {
-    Map(_, map) {
-      const kept = new Map<unknown, typeof map.items[number]>();
-      let last: unknown;
-      for (const pair of map.items) {
-        const key = pair.key as Node;
-        if (map.flow && !pair.value && isScalar(last) && last.type === "PLAIN" && isOpen(last.value)) {
-          last.value = text.slice(last.range![0], key.range![1]);
-          continue;
-        }
-        const name = isScalar(key) && key.source !== "<<" ? String(key.value) : key;
-        if (kept.has(name)) repeated.push(key);
-        kept.set(name, pair);
-        last = pair.value;
-      }
-      map.items = [...kept.values()];
-    },
-  });
-  return repeated;
-}
 
 /** One YAML file of a project. Every fault found through it is reported with its line. */
 export class YamlFile {
@@ -105,7 +26,7 @@ export class YamlFile {
     exists = true,
   ) {
     if (!exists) return;
-    const text = this.attempt([], () => readText(dir, file));
+    const text = this.attempt([], () => refuseDeepNesting(readText(dir, file)));
     if (text === undefined) return;
     const document = this.#document = parseDocument(text, {
       lineCounter: this.#lines,
@@ -130,10 +51,15 @@ export class YamlFile {
     if (repeated.length) return;
     try {
       const data = document.toJS({ maxAliasCount: MAX_ALIASES }) ?? {};
+      // An alias inside its own anchor makes a cycle, which this refuses.
+      JSON.stringify(data);
       if (isRecord(data)) this.data = data;
       else this.fault([], "the file must be a map of keys, with a colon and a space after each key.");
     } catch (error) {
-      this.fault([], `this is not valid YAML: ${messageOf(error)}. A value that begins with * needs quotes.`);
+      this.fault(
+        [],
+        `this is not valid YAML: ${messageOf(error).split("\n")[0]}. A value that begins with * needs quotes.`,
+      );
     }
   }
 

@@ -2,7 +2,7 @@ import type { Engine } from "../owner/engine.ts";
 import { lateRuns } from "../plan/late.ts";
 import type { RunReport } from "../plan/run-report.ts";
 import { nextFire } from "../plan/timetable.ts";
-import { recentSpan, troubledCells } from "../plan/trouble.ts";
+import { failedRuns, recentSpan } from "../plan/trouble.ts";
 import { pipelineOf } from "../project/load.ts";
 import { describeFault, type Pipeline } from "../project/model.ts";
 import type { Session } from "../store/session.ts";
@@ -47,11 +47,9 @@ async function statusOf(
   const now = engine.clock.now();
   const state = engine.history.state(pipeline);
   const runs = await recentRuns(engine, db, pipeline, open, limit);
-  const troubled = runs.length
-    ? await troubledCells(db, pipeline, recentSpan(pipeline, engine.history.horizon(pipeline)))
+  const failed = runs.length
+    ? await failedRuns(db, pipeline, recentSpan(pipeline, engine.history.horizon(pipeline)))
     : [];
-  const cancelled = new Set(troubled.filter((row) => row.error_kind === "cancelled").map((row) => row.interval_start));
-  const failed = [...new Set(troubled.map((row) => row.interval_start))].filter((start) => !cancelled.has(start));
   const late = engine.history.clockProblem(now) ? [] : await lateRuns(db, pipeline, state, now);
   const any = (...statuses: string[]) => runs.some(({ status }) => statuses.includes(status));
   const flying = engine.flights.all.some((flight) => flight.row.dag === name && !flight.isSensor);
@@ -74,7 +72,7 @@ async function statusOf(
     interval: grid.unit,
     next_fire: fire === undefined ? null : iso(fire),
     last_run: runs.findLast(({ tasks }) => tasks.length) ?? null,
-    failed: failed.map((start) => grid.at(start).label),
+    failed: failed.map(({ label }) => label),
     late: late.map(({ label }) => label).reverse(),
     faults: engine.project.faults.filter((fault) => fault.pipeline === name).map(describeFault),
     tasks: [...pipeline.tasks.keys()],

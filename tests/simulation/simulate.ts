@@ -224,7 +224,7 @@ class Simulation {
     await this.#pass(6_000);
     await checkLedgerAgrees(site, world);
     await checkConverged(site, world);
-    if (!Deno.env.get("NOALERT")) await checkAlerts(site);
+    await checkAlerts(site);
   }
 }
 

@@ -134,6 +134,7 @@ export class Site extends Folder {
 
   /** Lets time pass under `serve`, in steps of at least `stepMs`, with all the work that falls due. */
   async pass(ms: number, stepMs = 0) {
+    await this.rest();
     for (const end = this.clock.elapsed() + ms; this.clock.elapsed() < end;) {
       this.clock.advance(Math.min(end - this.clock.elapsed(), Math.max(stepMs, this.clock.nextMs)));
       await this.rest();

@@ -1,11 +1,10 @@
-import { addSecret } from "../../base/secrets.ts";
+import { addShellSecrets } from "../../base/secrets.ts";
 import { runProcess } from "../../io/process.ts";
 import { listOf } from "../../kinds/keys.ts";
 import type { ChannelMaker } from "./channel.ts";
 
 export const command: ChannelMaker = (value, { dir, settings }) => {
-  // The shell expands these itself, and the command's output may then show them.
-  for (const [, name] of String(value).matchAll(/\$\{(\w+)/g)) addSecret(settings.env[name!] ?? "");
+  addShellSecrets(String(value), settings.env);
   return {
     target: listOf(value).join(" "),
     async send(notice, signal) {

@@ -5,9 +5,9 @@ import type { Ended } from "../alerts.ts";
 import type { Incidents } from "../incidents.ts";
 import { excerpt, listed, typed } from "../wording.ts";
 
-/** Whether an attempt failed other than by being stopped. */
-export function isFailure({ status, error_kind }: Attempt): boolean {
-  return status === "failed" && error_kind !== "cancelled" && error_kind !== "shutdown";
+/** Whether an attempt failed, other than by being cancelled or by a shutdown that it will be resumed after. */
+export function isFailure({ status, error_kind, not_before }: Attempt): boolean {
+  return status === "failed" && error_kind !== "cancelled" && (error_kind !== "shutdown" || not_before === null);
 }
 
 /** Raises `failed`. It names the skipped tasks from the graph, so that it need not wait for the run's other branches. */

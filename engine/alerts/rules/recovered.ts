@@ -3,20 +3,13 @@ import { count } from "../../base/text.ts";
 import type { EndedRun } from "../../plan/agenda.ts";
 import type { History } from "../../plan/history.ts";
 import { lateRuns } from "../../plan/late.ts";
-import { recentSpan, troubledCells } from "../../plan/trouble.ts";
+import { failedRuns, recentSpan } from "../../plan/trouble.ts";
 import type { Pipeline } from "../../project/model.ts";
 import { attemptsWithin } from "../../store/ledger.ts";
 import type { Session } from "../../store/session.ts";
-import type { Interval, Span } from "../../time/grid.ts";
+import type { Span } from "../../time/grid.ts";
 import type { Incidents } from "../incidents.ts";
 import { listed, typed } from "../wording.ts";
-
-/** The runs in a span that stand failed, oldest first. One that was cancelled does not. */
-async function failedRuns(db: Session, pipeline: Pipeline, span: Span): Promise<Interval[]> {
-  const runs = Map.groupBy(await troubledCells(db, pipeline, span), (row) => row.interval_start);
-  return [...runs].filter(([, rows]) => !rows.some((row) => row.error_kind === "cancelled"))
-    .map(([start]) => pipeline.grid.at(start));
-}
 
 /** Whether a cell that had failed is being tried again, with the outcome not yet known. */
 async function isMending(db: Session, pipeline: Pipeline, span: Span): Promise<boolean> {

@@ -1,0 +1,56 @@
+import type * as v from "valibot";
+import type { KeyPath } from "../kinds/kind.ts";
+
+const TYPE_WORDS: Record<string, string> = {
+  string: "text",
+  number: "a number",
+  boolean: "true or false",
+  Array: "a list",
+  Object: "a map of keys",
+};
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** valibot stops at a map's first unknown key, and knows no neighbours to offer; so they are found, and removed, here. */
+export function removeUnknownKeys(
+  schema: v.GenericSchema,
+  value: unknown,
+  at: KeyPath,
+  report: (at: KeyPath, known: string[]) => void,
+): void {
+  const { wrapped, item, value: member, entries, options, type } = schema as unknown as
+    & Partial<Record<"wrapped" | "item" | "value", v.GenericSchema>>
+    & { entries?: Record<string, v.GenericSchema>; options?: v.GenericSchema[]; type: string };
+  if (wrapped) return removeUnknownKeys(wrapped, value, at, report);
+  if (type === "union") {
+    const shaped = options!.filter((option) => Array.isArray(value) ? "item" in option : "entries" in option);
+    if (shaped.length === 1) removeUnknownKeys(shaped[0]!, value, at, report);
+  } else if (item && Array.isArray(value)) {
+    value.forEach((child, i) => removeUnknownKeys(item, child, [...at, i], report));
+  } else if (isRecord(value) && (entries || member)) {
+    for (const [key, child] of Object.entries(value)) {
+      const inner = member ?? (Object.hasOwn(entries!, key) ? entries![key] : undefined);
+      if (inner) removeUnknownKeys(inner, child, [...at, key], report);
+      else {
+        report([...at, key], Object.keys(entries!));
+        delete value[key];
+      }
+    }
+  }
+}
+
+export function describeIssue(issue: v.BaseIssue<unknown>): string {
+  if (issue.kind === "validation") return `${issue.message} (it is ${issue.received})`;
+  if (issue.input === undefined) return "is missing";
+  const expected = issue.expected!.replace(/^\(|\)$/g, "").split(" | ").map((word) =>
+    TYPE_WORDS[word] ?? word.replaceAll('"', "")
+  );
+  const hint = expected.includes("text") && issue.input !== null && !Array.isArray(issue.input)
+    ? ". Put it in quotes"
+    : "";
+  return `must be ${expected.join(" or ")}, not ${
+    issue.input === null ? "empty" : TYPE_WORDS[issue.received] ?? issue.received
+  }${hint}`;
+}
