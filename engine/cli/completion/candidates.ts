@@ -42,7 +42,8 @@ function splitOption(word: string): string[] {
 
 /** The names come from the files alone, so that a broken project completes too and no database is opened. */
 async function taskNames(dir: string, pipeline?: string): Promise<string[]> {
-  const { isRecord, YamlFile } = await import("../../project/yaml-file.ts");
+  const { YamlFile } = await import("../../project/yaml-file.ts");
+  const { isRecord } = await import("../../project/yaml-keys.ts");
   const names = [...findPipelines(dir)].filter(([name]) => name === (pipeline ?? name)).flatMap(([, { yaml, sql }]) => {
     const { tasks } = yaml[0] ? new YamlFile(dir, yaml[0], {}, () => {}).data : { tasks: {} };
     return [...sql.keys(), ...Object.keys(isRecord(tasks) ? tasks : {})];
