@@ -32,7 +32,7 @@ export interface Delivery {
 }
 
 const OUTBOX = "data/outbox";
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+export const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 const CONNECTION_CODES = ["ECONNECTION", "ETIMEDOUT", "ESOCKET", "EDNS", "ETLS"];
 
 function oneLine(text: string): string {

@@ -52,6 +52,8 @@ export interface Definition {
   script(): Sql;
   /** A query or a condition from the YAML. It is checked like the SQL file, and what it reads is a dependency too. */
   sql(text: string, at: KeyPath, form: "query" | "condition"): Sql;
+  /** SQL for another database, from the YAML or the task's file. Only its parameters and the clock are checked. */
+  foreign(text: string, at: KeyPath | "file"): void;
 }
 
 /** A version of an input file, as a ledger row records it. */

@@ -155,7 +155,7 @@ export function addDependencies(draft: TaskDraft, tables: Map<string, Table>, pi
   const { task, fault } = draft;
   const setup = setupStatements(task.pipeline.scope.setup).filter(({ defines }) => defines);
   for (const piece of draft.pieces) {
-    if (setup.length) includeSetup(piece, setup);
+    if (setup.length && piece.role !== "foreign") includeSetup(piece, setup);
     if (checkPiece(task, piece)) { for (const read of piece.sql.analysis.reads) addRead(task, piece, read, tables); }
   }
   for (const name of draft.after) {

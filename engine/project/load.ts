@@ -1,7 +1,7 @@
 import { UserError } from "../base/errors.ts";
 import { MAX_TASKS_PER_PIPELINE } from "../base/limits.ts";
 import { count, sha256, suggest } from "../base/text.ts";
-import type { Analysis } from "../store/analysis.ts";
+import { analyseTokens, type Analysis } from "../store/analysis.ts";
 import { statementsOf } from "../store/tokens.ts";
 import { RUN_PARAMS } from "../store/values.ts";
 import { addDependencies, addTriggers, collectTables } from "./dependencies.ts";
@@ -84,8 +84,10 @@ export async function loadProject(
   const pipelines = new Map(owners.map(({ pipeline }) => [pipeline.name, pipeline]));
 
   const pieces = [...drafts.values()].flatMap((draft) => draft.pieces);
-  const analyses = await analyse(pieces.map(({ statement }) => statement));
-  pieces.forEach(({ sql }, i) => sql.analysis = analyses[i]!);
+  const analyses = await analyse(pieces.map(({ statement, role }) => role === "foreign" ? "" : statement));
+  pieces.forEach(({ sql, role }, i) =>
+    sql.analysis = role === "foreign" ? analyseTokens(statementsOf(sql.text).flat()) : analyses[i]!
+  );
   for (const { tasks } of pipelines.values()) {
     const jobs = new Map([...tasks].map(([name, task]) => [name, task.job]));
     for (const job of jobs.values()) job.link?.(jobs);

@@ -34,7 +34,7 @@ export interface Piece {
   sql: Sql;
   /** A whole statement that holds it. */
   statement: string;
-  role: "query" | "script" | "yaml";
+  role: "query" | "script" | "yaml" | "foreign";
   fault(offset: number, message: string): void;
 }
 
@@ -141,6 +141,7 @@ export function readTask(
       if (statement === undefined) fault(at, `needs exactly one ${form} for ${at.join(".")}.`);
       return piece(form === "query" ? statement ?? "" : text, statement ?? "", "yaml", () => at);
     },
+    foreign: (text, at) => void piece(text, text, "foreign", (offset) => at === "file" ? { file: offset } : at),
   };
   let fileUsed = false;
 

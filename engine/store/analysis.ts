@@ -153,6 +153,18 @@ function walkTree(value: unknown, ctes: Set<string>, pinned: string[][], into: A
   }
 }
 
+/** What holds in any dialect, and needs no parser. */
+export function analyseTokens(tokens: Token[]): Analysis {
+  return {
+    reads: [],
+    exact: false,
+    steady: false,
+    names: new Set(tokens.filter(isName).map((token) => token.text)),
+    params: tokens.filter((token) => token.type === "param"),
+    clock: tokens.find(readsClock),
+  };
+}
+
 /** Parses many pieces of SQL in one call. `database` is the catalog's name, by which a query may qualify a table. */
 export async function analyse(db: Session, texts: string[], database: string): Promise<Analysis[]> {
   if (!texts.length) return [];
@@ -170,12 +182,10 @@ export async function analyse(db: Session, texts: string[], database: string): P
     const statements = statementsOf(text);
     const tokens = statements.flat();
     const analysis: Analysis = {
+      ...analyseTokens(tokens),
       reads: tree.error ? readsIn(statements, database.toLowerCase()) : [],
       exact: !tree.error,
       steady: !tree.error,
-      names: new Set(tokens.filter(isName).map((token) => token.text)),
-      params: tokens.filter((token) => token.type === "param"),
-      clock: tokens.find(readsClock),
     };
     analysis.reads.push(...tablesInText(tokens, database.toLowerCase()));
     if (!tree.error) walkTree(tree, new Set(), [], analysis, database.toLowerCase());
