@@ -121,7 +121,9 @@ export function readTask(
       fileUsed = true;
       return file;
     },
-    fault,
+    // With a variable's value missing, the task's other keys cannot be judged.
+    fault: (at, message) =>
+      Array.isArray(at) && yaml.unsetVariables > unsetBefore && defining ? undefined : fault(at, message),
     expand: (text, at) => yaml.expand(text, [...base, ...at]),
     template(text, at, { shell, unknown } = {}) {
       const { grid } = pipeline;
@@ -144,6 +146,8 @@ export function readTask(
     foreign: (text, at) => void piece(text, text, "foreign", (offset) => at === "file" ? { file: offset } : at),
   };
   let fileUsed = false;
+  let defining = true;
+  const unsetBefore = yaml.unsetVariables;
 
   const written = (listed ? owner.entries[name] : undefined) ?? {};
   const entry = isRecord(written) ? written : {};
@@ -181,6 +185,8 @@ export function readTask(
       );
     }
   }
+
+  defining = false;
 
   const policy = policyOf({ ...owner.defaults, ...config }, job);
   if (config.retries && job.idempotent === false) {

@@ -16,6 +16,8 @@ const MAX_ALIASES = 10_000;
 export class YamlFile {
   readonly data: Record<string, unknown> = {};
   #document?: Document;
+  /** How many times a variable that is not set has been asked for. */
+  unsetVariables = 0;
   readonly #lines = new LineCounter();
 
   constructor(
@@ -124,6 +126,7 @@ export class YamlFile {
   variable(name: string, at: KeyPath): string {
     const value = Object.hasOwn(this.env, name) ? this.env[name] : undefined;
     if (value === undefined) {
+      this.unsetVariables++;
       this.fault(at, `the environment variable ${name} is not set. Export it, or add it to the project's .env.`);
     } else addSecret(value);
     return value ?? "";
