@@ -41,8 +41,8 @@ function select(group: CsvFile[], file: string, thorough: boolean, strict: boole
     where case ${filter} end`;
 }
 
-function isRow({ line, cells }: CsvRecord, { headerLine }: CsvFile): boolean {
-  return line > headerLine && cells.some((cell) => cell.trim());
+function isRow({ line, cells, badQuote }: CsvRecord, { headerLine }: CsvFile): boolean {
+  return line > headerLine && (badQuote || cells.some((cell) => /[^ \t]/.test(cell)));
 }
 
 function faultOf(record: CsvRecord, file: CsvFile, badBytes: boolean): string | undefined {
@@ -57,7 +57,9 @@ function faultOf(record: CsvRecord, file: CsvFile, badBytes: boolean): string | 
   if (badQuote) {
     return `a quote is not closed, or text follows it, in ${row()}. A quote inside quotes is written twice.`;
   }
-  if (text.length > MAX_RECORD_LENGTH) return `a row may have at most ${thousands(MAX_RECORD_LENGTH)} bytes.`;
+  if (text.length > MAX_RECORD_LENGTH / 3 && new Blob([text]).size > MAX_RECORD_LENGTH) {
+    return `a row may have at most ${thousands(MAX_RECORD_LENGTH)} bytes.`;
+  }
   if (cells.length >= named && cells.length <= width) return undefined;
   const cause = cells.length > width ? "A value that holds the separator needs quotes." : "Is the file cut short?";
   return `the row has ${count(cells.length, "field")} and the header has ${width}: ${row()}. ${cause}`;
