@@ -6,6 +6,11 @@ const OWN = crypto.randomUUID();
 const NAME = /^[a-z]+-[0-9a-f-]{36}-\d+/;
 let made = 0;
 
+/** What a folder holds, or nothing if it does not exist. */
+export function entriesOf(folder: string): Deno.DirEntry[] {
+  return ifExists(() => [...Deno.readDirSync(folder)]) ?? [];
+}
+
 export function temporaryFolder(dir: string): string {
   return join(dir, "data/tmp");
 }
@@ -17,7 +22,7 @@ export function temporaryPath(dir: string, purpose: string): string {
 
 /** Removes what earlier processes left. Files that a project's own tasks put there stay. */
 export function removeLeftovers(dir: string): void {
-  for (const { name } of ifExists(() => [...Deno.readDirSync(temporaryFolder(dir))]) ?? []) {
+  for (const { name } of entriesOf(temporaryFolder(dir))) {
     if (NAME.test(name) && !name.includes(OWN)) Deno.removeSync(join(temporaryFolder(dir), name), { recursive: true });
   }
 }

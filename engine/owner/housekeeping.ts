@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { ifExists, messageOf } from "../base/errors.ts";
 import { MB } from "../base/sizes.ts";
-import { removeLeftovers } from "../io/temporary.ts";
+import { entriesOf, removeLeftovers } from "../io/temporary.ts";
 import { clockProblem } from "../plan/timetable.ts";
 import { logsFolder } from "../runner/attempt-log.ts";
 import type { Session } from "../store/session.ts";
@@ -14,10 +14,6 @@ const MAX_LOG_BYTES = 100 * MB;
 const SWEEP_EVERY_MS = HOUR_MS;
 /** The least that a file takes up on disk. */
 const BLOCK_BYTES = 4096;
-
-function entriesOf(folder: string): Deno.DirEntry[] {
-  return ifExists(() => [...Deno.readDirSync(folder)]) ?? [];
-}
 
 /** Removes the logs of attempts that began before a time, then the oldest of the rest while they exceed the cap. */
 function expireLogs(dir: string, before: number): void {
