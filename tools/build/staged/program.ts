@@ -1,5 +1,3 @@
-import { Buffer } from "node:buffer";
-import { Script } from "node:vm";
 import { ifExists } from "../../../engine/base/errors.ts";
 import { commandIndex } from "../../../engine/cli/arguments.ts";
 import type { main } from "../../../engine/cli/main.ts";
@@ -19,6 +17,18 @@ function require(id: string): unknown {
   return builtin;
 }
 
+/** A function of its own, so that the text and the cache can be freed while a server runs. */
+function compile(cache: string) {
+  // Not imported, so that they load while DuckDB does.
+  const { Script } = process.getBuiltinModule("node:vm");
+  const { Buffer } = process.getBuiltinModule("node:buffer");
+  const cachedData = ifExists(() => Deno.readFileSync(cache));
+  // The text is ASCII, and Latin-1 is the quickest way to decode that.
+  const source = Buffer.from(Deno.readFileSync(`${HERE}/program.bundle`).buffer).toString("latin1");
+  const script = new Script(source, { filename: "canteen.js", cachedData });
+  return { script, cached: !!cachedData && !script.cachedDataRejected };
+}
+
 /**
  * Runs the bundle, and gives the exit code.
  *
@@ -28,16 +38,13 @@ function require(id: string): unknown {
 export async function runProgram(args: string[]): Promise<number> {
   const command = args[commandIndex(args)] ?? "";
   const cache = `${HERE}/${/^[a-z]{1,20}$/.test(command) ? command : "help"}.code`;
-  const cachedData = ifExists(() => Deno.readFileSync(cache));
-  // The text is ASCII, and Latin-1 is the quickest way to decode that.
-  const source = Buffer.from(Deno.readFileSync(`${HERE}/program.bundle`).buffer).toString("latin1");
-  const script = new Script(source, { filename: "canteen.js", cachedData });
+  const { script, cached } = compile(cache);
   const module = { exports: {} as { main: typeof main } };
   script.runInThisContext()(module, require);
   const code = await module.exports.main(args);
   // A refused command has run too little to be worth keeping. V8 does not check a cache, so it is written whole or not
   // at all, and a folder that is full or read-only just goes without.
-  if ((!cachedData || script.cachedDataRejected) && code !== 2) {
+  if (!cached && code !== 2) {
     const mine = `${cache}.${Deno.pid}`;
     await writeAtomically(mine, script.createCachedData()).then(() => Deno.rename(mine, cache)).catch(() => {});
   }
