@@ -4,8 +4,13 @@ import { duckdbFolder } from "./packages.ts";
 import { deno } from "./programs.ts";
 import type { Target } from "./targets.ts";
 
-/** How the stage is run. It holds everything, so Deno is to look for nothing. */
-export const RUN_FLAGS = ["-A", "--no-config", "--no-lock", "--no-npm", "--no-remote"];
+export const RUN_FLAGS = [
+  "-A",
+  // The stage holds everything, so Deno is to look for nothing.
+  ...["--no-config", "--no-lock", "--no-npm", "--no-remote"],
+  // Rows never pass through JavaScript, so a small young heap is enough, and an idle server is 6 MB smaller.
+  "--v8-flags=--max-semi-space-size=1",
+];
 const NATIVE_FILES = ["duckdb.node", "libduckdb.so"];
 /** The addon, and the schema libraries that hono-openapi would import if canteen used them. */
 const EXTERNAL = ["@duckdb/node-bindings", "zod*", "effect", "sury"];
