@@ -1,11 +1,91 @@
-import { UserError } from "../base/errors.ts";
-import { kind } from "./kind.ts";
+import { isName } from "../store/named-tables.ts";
+import { readsIn } from "../store/analysis.ts";
+import { stampColumn } from "../store/partition.ts";
+import { asQuery, statementsOf } from "../store/tokens.ts";
+import { described, text } from "./keys.ts";
+import { type Definition, type Job, type KeyPath, kind } from "./kind.ts";
+import { checksKey, defineChecks, tableKeys } from "./table-keys.ts";
+import { defineConnection } from "./trino/connection.ts";
+import { blankComments } from "./trino/sql.ts";
 
+/** The table that each Trino task writes, with the columns that tell its intervals apart. */
+const OUTPUTS = new WeakMap<Job, { lock: string; table: string; columns: string[] }>();
+
+/** Reads a query or a condition in Trino's dialect. `own` is the table whose new rows it may read as `run.<table>`. */
+function defineSql(definition: Definition, written: string, at: KeyPath | "file", isQuery: boolean, own?: string) {
+  const fault = (message: string) => definition.fault(at === "file" ? { file: 0 } : at, message);
+  const plain = blankComments(written);
+  const query = asQuery(isQuery ? plain : `select (${plain}\n)`);
+  if (query === undefined) fault(`runs on Trino, so it needs exactly one ${isQuery ? "query" : "condition"} here.`);
+  const sql = isQuery ? query ?? "" : plain;
+  definition.foreign(sql, at);
+  for (const { table, run } of readsIn(statementsOf(query ?? ""))) {
+    if (run && table !== own) {
+      fault(`reads run.${table}, which Trino does not have. Read ${table} where run_date = $ds.`);
+    }
+  }
+  return sql;
+}
+
+/** Refuses what is refused on DuckDB too: a second writer of a table, and folding all of one into a partition. */
+function checkNeighbours(job: Job, sql: string, jobs: Map<string, Job>, { fault }: Definition): void {
+  const { lock, table } = OUTPUTS.get(job)!;
+  const statements = statementsOf(sql);
+  const reads = readsIn(statements).filter(({ run }) => !run);
+  const names = new Set(statements.flat().filter(isName).map(({ text }) => text));
+  for (const [name, neighbour] of jobs) {
+    const other = OUTPUTS.get(neighbour);
+    if (!other || neighbour === job) continue;
+    if (other.lock === lock) {
+      fault(["into"], `writes the table ${table}, as ${name} does. Give one another name with into.`);
+    }
+    if (reads.some(({ table }) => table === other.table) && !other.columns.some((column) => names.has(column))) {
+      fault(
+        { file: 0 },
+        `writes one partition but reads all of ${other.table}, which would fold every interval into one. ` +
+          `Filter on ${other.columns[0]}.`,
+      );
+    }
+  }
+}
+
+/** A query that runs on Trino, whose result replaces one partition of an Iceberg table. */
 export const trino = kind({
   name: "trino",
   key: "connection",
-  keys: {},
-  define() {
-    throw new UserError("this kind of task is not built yet.");
+  keys: {
+    connection: described(text, "The entry of connections in canteen.yaml that the task's query runs on."),
+    into: tableKeys.into,
+    partition_by: tableKeys.partition_by,
+    checks: checksKey,
+  },
+  define(config, definition) {
+    const { file, pipeline, name, grid } = definition;
+    const connection = defineConnection(config.connection, definition);
+    const table = (config.into ?? name).toLowerCase();
+    const partitionBy = config.partition_by?.toLowerCase();
+    if (table.includes(".")) {
+      definition.fault(["into"], `writes "${table}". Give a plain table name: the connection names the schema.`);
+    }
+    if (!file) definition.fault([], `needs a query in sql/${pipeline}/${name}.sql.`);
+    const sql = file ? defineSql(definition, file.text, "file", true) : "";
+    const checks = defineChecks(
+      config.checks,
+      definition,
+      (written, at, form) => defineSql(definition, definition.expand(written, at), at, form === "query", table),
+    );
+    const lock = `${connection.trino} ${connection.catalog}.${connection.schema}.${table}`.toLowerCase();
+    const job: Job = {
+      dated: true,
+      // Iceberg would refuse one of two commits that overlap.
+      touches: [lock],
+      link: (jobs) => checkNeighbours(job, sql, jobs, definition),
+      async run(context) {
+        const { writePartition } = await import("./trino/write.ts");
+        return await writePartition({ connection, sql, table, partitionBy, checks }, context);
+      },
+    };
+    OUTPUTS.set(job, { lock, table, columns: partitionBy ? [partitionBy] : [stampColumn(grid).name, "run_date"] });
+    return job;
   },
 });

@@ -1,0 +1,131 @@
+import { BasicAuth, type QueryResult, Trino } from "trino-client";
+import { messageOf, TaskError } from "../../base/errors.ts";
+import type { Column } from "../../store/session.ts";
+import type { Context } from "../kind.ts";
+import { type Connection, exposesSecret } from "./connection.ts";
+import { QueryFailure, requestFailure } from "./errors.ts";
+import { bindValues } from "./sql.ts";
+
+/**
+ * The layer under trino-client's iterator. The iterator itself keeps a query's id back until there are rows, cannot be
+ * aborted, and takes the password to whatever address it is given.
+ */
+interface Requests {
+  request(config: Request & { maxRedirects: number; proxy: false }): Promise<QueryResult>;
+}
+
+interface Request {
+  method: "GET" | "POST" | "DELETE";
+  url: string;
+  data?: string;
+  signal: AbortSignal;
+}
+
+export interface Result {
+  columns: Column[];
+  rows: unknown[][];
+}
+
+/** How long a server that does not answer may delay the end of an attempt, for each thing that is tidied. */
+const TIDY_LIMIT_MS = 10_000;
+/** Asking for a page again is safe, and much cheaper than running the query again. */
+const POLL_TRIES = 5;
+const POLL_AGAIN_MS = 100;
+
+/** One attempt's way to the server. Its queries carry `source`, by which a later attempt can find them. */
+export class Client {
+  readonly #requests: Requests;
+
+  constructor(readonly connection: Connection, readonly source: string, readonly context: Context) {
+    const { trino: server, catalog, schema, user, password, token, ca } = connection;
+    const trino = Trino.create({
+      server,
+      catalog,
+      schema,
+      source,
+      auth: password ? new BasicAuth(user!, password) : undefined,
+      ssl: ca ? { ca: Deno.readTextFileSync(ca) } : undefined,
+      extraHeaders: {
+        // A token names its own user.
+        "X-Trino-User": user ?? (token ? "" : "canteen"),
+        "X-Trino-Time-Zone": context.grid.zone.name,
+        // Without this, the types of timestamps come without their precision.
+        "X-Trino-Client-Capabilities": "PARAMETRIC_DATETIME",
+        "Content-Type": "text/plain; charset=utf-8",
+        ...token && { Authorization: `Bearer ${token}` },
+      },
+    });
+    this.#requests = (trino as unknown as { client: Requests }).client;
+  }
+
+  async #send(request: Request): Promise<QueryResult> {
+    const { trino: server } = this.connection;
+    const url = new URL(request.url, server);
+    if (exposesSecret(this.connection, url)) {
+      throw new TaskError(
+        "connection",
+        `Trino at ${server} said to go on at ${url.origin}, which is not encrypted. Behind a proxy, the coordinator ` +
+          "needs http-server.process-forwarded=true.",
+      );
+    }
+    try {
+      // The library would hand a proxy even an https request in the clear.
+      return await this.#requests.request({ ...request, maxRedirects: 0, proxy: false });
+    } catch (error) {
+      throw request.signal.aborted ? request.signal.reason : requestFailure(server, error);
+    }
+  }
+
+  async #poll(url: string, signal: AbortSignal): Promise<QueryResult> {
+    for (let tries = 1;; tries++) {
+      try {
+        return await this.#send({ method: "GET", url, signal });
+      } catch (error) {
+        if (signal.aborted || tries === POLL_TRIES || !(error as TaskError).retryable) throw error;
+        await this.context.clock.sleep(POLL_AGAIN_MS * tries, signal);
+      }
+    }
+  }
+
+  /** Runs a statement, with the run's values bound. If it is given up, it is cancelled on the server before this rejects. */
+  async run(purpose: string, sql: string, signal = this.context.signal): Promise<Result> {
+    // Trino starts a query only when its first page is asked for, so giving up this request leaves nothing running.
+    let page = await this.#send({ method: "POST", url: "/v1/statement", data: bindValues(sql, this.context), signal });
+    const { id } = page;
+    if (!id) throw new TaskError("http", `${this.connection.trino} does not answer as a Trino coordinator does.`);
+    this.context.log(`Trino query ${id}: ${purpose}\n`);
+    const result: Result = { columns: [], rows: [] };
+    for (;;) {
+      if (page.error) throw new QueryFailure(id, page.error);
+      if (page.columns) result.columns = page.columns.map(({ name, type }) => ({ name, type }));
+      result.rows.push(...page.data ?? []);
+      const url = page.nextUri;
+      if (!url) return result;
+      try {
+        page = await this.#poll(url, signal);
+      } catch (error) {
+        await this.tidy(`cancel query ${id}`, (signal) => this.#send({ method: "DELETE", url, signal }));
+        throw error;
+      }
+    }
+  }
+
+  /** Cancels a query that another attempt started. */
+  async cancel(id: string): Promise<void> {
+    await this.#send({ method: "DELETE", url: `/v1/query/${id}`, signal: this.context.signal });
+    this.context.log(`Cancelled Trino query ${id}, which an earlier attempt left running.\n`);
+  }
+
+  /** Does what must be tried even after an abort. A failure is only logged, since the next attempt tidies too. */
+  async tidy(what: string, work: (signal: AbortSignal) => Promise<unknown>): Promise<void> {
+    const limit = new AbortController();
+    const disarm = this.context.clock.after(TIDY_LIMIT_MS, () => limit.abort(new Error("Trino did not answer.")));
+    try {
+      await work(limit.signal);
+    } catch (error) {
+      this.context.log(`Could not ${what}: ${messageOf(error)}\n`);
+    } finally {
+      disarm();
+    }
+  }
+}

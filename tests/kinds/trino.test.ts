@@ -1,0 +1,93 @@
+// What needs no Trino server. The rest is in tests/trino.
+import { deepStrictEqual as equal, match } from "node:assert";
+import { QueryFailure } from "../../engine/kinds/trino/errors.ts";
+import { describeFault } from "../../engine/project/model.ts";
+import type { Files } from "../support/folder.ts";
+import { Site } from "../support/site.ts";
+
+const LAKE = { trino: "http://localhost:8080", catalog: "iceberg", schema: "canteen" };
+
+function project(keys: object, files: Files = {}): Files {
+  return {
+    "canteen.yaml": JSON.stringify({ connections: { lake: { ...LAKE, ...keys } } }),
+    "tasks/p.yaml": "tasks: { t: { connection: lake } }",
+    "sql/p/t.sql": "select 1 as n",
+    ...files,
+  };
+}
+
+async function faultsOf(keys: object, files?: Files) {
+  await using site = new Site(project(keys, files));
+  return (await site.engine()).project.faults.map(describeFault).join("\n");
+}
+
+Deno.test("an unknown connection, or a wrong key in one, is a fault", async () => {
+  match(await faultsOf({}, { "tasks/p.yaml": "tasks: { t: { connection: lak } }" }), /not exist\. Did you mean lake\?/);
+  match(await faultsOf({ schema: undefined, shema: "s" }), /"shema"\. Did you mean schema\?[^]*needs the key schema/);
+  match(await faultsOf({ trino: "localhost:8080" }), /begins with http/);
+  match(await faultsOf({ password: "secret" }), /needs a user/);
+});
+
+Deno.test("a password or token may go over plain http only to this machine", async () => {
+  const trino = "http://trino.invalid";
+  match(await faultsOf({ trino, user: "u", password: "hush-hush" }), /password to another machine unencrypted/);
+  match(await faultsOf({ trino, token: "hush-hush" }), /token to another machine unencrypted/);
+  match(await faultsOf({ trino: "http://u:hush-hush@trino.invalid" }), /has a user in its URL/);
+  for (const keys of [{ trino }, { token: "hush-hush" }, { trino: "https://trino.invalid", token: "hush-hush" }]) {
+    equal(await faultsOf(keys), "");
+  }
+});
+
+Deno.test("Trino's dialect passes, but not the clock, an unknown parameter, run. or a script", async () => {
+  const faultsIn = (sql: string) => faultsOf({}, { "sql/p/t.sql": sql });
+  equal(await faultsIn("select * from table(sequence(stop => 3)) cross join x for version as of 1"), "");
+  match(await faultsIn("select /* a/*b */\n  current_date as d"), /t\.sql:2: task t reads the clock/);
+  match(await faultsIn("select $dss as d"), /uses \$dss, which is not under params/);
+  match(await faultsIn("select * from run.orders"), /reads run\.orders, which Trino does not have/);
+  match(await faultsIn("delete from t; select 1"), /exactly one query/);
+  const allowed = "tasks: { t: { connection: lake, allow_clock: true } }";
+  equal(await faultsOf({}, { "tasks/p.yaml": allowed, "sql/p/t.sql": "select now() as at" }), "");
+});
+
+Deno.test("two Trino tasks may not write one table, nor one fold all of the other's into a partition", async () => {
+  const faultsWith = (into: string, sql: string) =>
+    faultsOf({}, {
+      "tasks/p.yaml": `tasks: { t: { connection: lake }, u: { connection: lake, into: ${into} } }`,
+      "sql/p/u.sql": sql,
+    });
+  match(await faultsWith("T", "select 1 as n"), /task u writes the table t, as t does/);
+  match(await faultsWith("u", "select sum(n) as n from t"), /would fold every interval into one/);
+  equal(await faultsWith("u", "select sum(n) as n from t where run_date = $ds"), "");
+});
+
+Deno.test("only Trino's errors that may pass are retried", () => {
+  for (
+    const [errorType, errorName, kind, retryable] of [
+      ["USER_ERROR", "DIVISION_BY_ZERO", "sql", false],
+      ["USER_ERROR", "ADMINISTRATIVELY_KILLED", "cancelled", false],
+      ["EXTERNAL", "ICEBERG_BAD_DATA", "file", false],
+      ["EXTERNAL", "ICEBERG_COMMIT_ERROR", "conflict", true],
+      ["INTERNAL_ERROR", "SERVER_STARTING_UP", "connection", true],
+      ["INSUFFICIENT_RESOURCES", "CLUSTER_OUT_OF_MEMORY", "memory", true],
+    ] as const
+  ) {
+    const failure = new QueryFailure("id", { errorType, errorName, message: "" } as never);
+    equal([failure.kind, failure.retryable], [kind, retryable], errorName);
+  }
+});
+
+Deno.test("a page that cannot be fetched is asked for again, and its query is cancelled once that is given up", async () => {
+  const seen: string[] = [];
+  await using server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, ({ method, url }) => {
+    seen.push(method);
+    if (method === "POST") return Response.json({ id: "q1", nextUri: new URL("/next", url) });
+    return new Response(null, { status: method === "GET" ? 502 : 204 });
+  });
+  await using site = new Site(project(
+    { trino: `http://127.0.0.1:${server.addr.port}` },
+    { "tasks/p.yaml": "tasks: { t: { connection: lake, retries: 0 } }" },
+  ));
+  await site.run("2026-10-16");
+  equal(seen, ["POST", "GET", "GET", "GET", "GET", "GET", "DELETE"]);
+  match(String(await site.value("select error from task_runs")), /answered 502/);
+});
