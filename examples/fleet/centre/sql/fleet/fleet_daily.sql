@@ -1,0 +1,1 @@
+select count(distinct site) as sites, sum(orders) as orders, sum(revenue) as revenue from run.site_sales
