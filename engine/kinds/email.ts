@@ -52,7 +52,11 @@ export const email = kind({
         }
       },
       async run(context) {
-        if (!context.notify) return { note: "not sent: a backfill without --notify, or an old interval" };
+        if (!context.notify) {
+          const why = "a backfill without --notify, or an interval over 7 days old";
+          const cell = `${definition.pipeline} --task ${definition.name} --date ${context.interval.label}`;
+          return { note: `not sent: ${why}. To send it: canteen run ${cell}` };
+        }
         const { sendLetter } = await import("./email/send.ts");
         return await sendLetter(letter, definition, context);
       },

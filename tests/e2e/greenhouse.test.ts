@@ -77,6 +77,17 @@ Deno.test("the greenhouse's figures are exact through the autumn clock change, a
   equal(await site.sql(`${daily} order by run_date, sensor`), expected);
 });
 
+Deno.test("a monthly mail that is held back names the command that sends it", async () => {
+  await using site = new Site(exampleFiles("examples/greenhouse"), { now: "2026-12-01T12:00:00Z" });
+  site.write({ "sql/monthly/report.sql": "select 1 as days" });
+  await site.backfill("2026-10-01", "2026-10-31", { pipeline: "monthly" });
+  const note = await site.value("select note from task_runs") as string;
+  const [, pipeline, task, date] = /To send it: canteen run (\w+) --task (\w+) --date (\S+)$/.exec(note)!;
+  equal(site.list("data/outbox"), []);
+  await site.run(date, { pipeline, task });
+  equal(site.list("data/outbox").length, 1);
+});
+
 Deno.test("the greenhouse's own SQL tests pass", async () => {
   using project = new Folder(exampleFiles("examples/greenhouse"));
   match((await canteen(project.dir, ["test"])).stdout, /2 of 2 tests passed/);
