@@ -91,3 +91,16 @@ Deno.test("a page that cannot be fetched is asked for again, and its query is ca
   equal(seen, ["POST", "GET", "GET", "GET", "GET", "GET", "DELETE"]);
   match(String(await site.value("select error from task_runs")), /answered 502/);
 });
+
+Deno.test("a token does not follow a server's link to an address that is not encrypted", async () => {
+  let requests = 0;
+  await using server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, ({ url }) => {
+    // This same server, under a name that canteen does not take for its own machine.
+    const nextUri = url.replace("127.0.0.1", "[::ffff:127.0.0.1]");
+    return Response.json(++requests === 1 ? { id: "q1", nextUri } : { id: "q1" });
+  });
+  await using site = new Site(project({ trino: `http://127.0.0.1:${server.addr.port}`, token: "hush-hush" }));
+  await site.run("2026-10-16");
+  equal(requests, 1);
+  match(String(await site.value("select error from task_runs")), /is not encrypted/);
+});

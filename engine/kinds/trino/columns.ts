@@ -26,20 +26,25 @@ export function failure(before: string, value: string, after: string): string {
   return `fail(${literal(before)} || format('%s', ${value}) || ${literal(after)})`;
 }
 
+/** The names of the fields of the rows in a type, in order. */
+function fieldsOf(type: string): string {
+  return [...type.toLowerCase().matchAll(/[(,] ?(?:"([^"]*)"|(\w+)) /g)].map(([, quoted, bare]) => quoted ?? bare)
+    .join();
+}
+
 /** Converts a value only if converting it back gives the same again, since Trino's own casts round in silence. */
 function converted(table: string, { name, type: from, value }: Incoming, to: string): string {
   if (from === to) return value;
-  const cast = `try_cast(${value} as ${to})`;
+  const problem = `Column ${name} of ${table} is ${to}, which cannot hold the ${from} value `;
+  const rename = `alter table ${identifier(table)} rename column ${identifier(name)} to ${identifier(`${name}_old`)}`;
   const fix = /^time/.test(from) && icebergType(from) === to
-    ? "Iceberg keeps microseconds, so cast it in the query."
-    : `Cast it in the query, or set the column aside: alter table ${identifier(table)} rename column ${
-      identifier(name)
-    } to ${identifier(`${name}_old`)}`;
-  const refusal = failure(
-    `Column ${name} of ${table} is ${to}, which cannot hold the ${from} value `,
-    value,
-    `. ${fix}`,
-  );
+    ? ". Iceberg keeps microseconds, so cast it in the query."
+    : `. Cast it in the query, or set the column aside: ${rename}`;
+  // Trino casts a row's fields by position, whatever their names.
+  if (fieldsOf(from) !== fieldsOf(to)) throw new TaskError("sql", `${problem}with its other fields${fix}`);
+  // `format` takes no nested value.
+  const refusal = failure(problem, /^(array|map|row)\(|^varbinary/.test(from) ? "'of one row'" : value, fix);
+  const cast = `try_cast(${value} as ${to})`;
   return `case when try_cast(${cast} as ${from}) is not distinct from ${value} then ${cast} else ${refusal} end`;
 }
 
