@@ -1,7 +1,7 @@
 import { TaskError } from "../base/errors.ts";
 import { count } from "../base/text.ts";
 import { DAY_MS } from "../time/clock.ts";
-import type { Grid, Span } from "../time/grid.ts";
+import type { Grid, Interval, Span } from "../time/grid.ts";
 import type { Zone } from "../time/zone.ts";
 import { viewsOf } from "./columns.ts";
 import { identifier, literal, tableName } from "./quote.ts";
@@ -9,14 +9,17 @@ import type { Column, Session } from "./session.ts";
 
 const TIMESTAMPTZ = "TIMESTAMP WITH TIME ZONE";
 const VARIABLE = "canteen_interval";
+const LOOK_AHEAD_INTERVALS = 64;
 
 /** The name of one of canteen's stamps, then the number that DuckDB gives a second column of that name. */
 export const STAMP = /^(run_date|interval_start)([_:]\d+)*$/i;
 
 /** The columns that canteen sets to say which interval a row belongs to. The last of them is the partition column. */
-export function stampColumns(grid: Grid): (Column & { value: string })[] {
-  const date = { name: "run_date", type: "DATE", value: "$ds" };
-  return grid.subDaily ? [date, { name: "interval_start", type: TIMESTAMPTZ, value: "$interval_start" }] : [date];
+export function stampColumns(grid: Grid, interval?: Interval): (Column & { value: string })[] {
+  // A statement with a parameter is planned twice, so the values are written out where they are known.
+  const date = { name: "run_date", type: "DATE", value: interval ? `date '${interval.ds}'` : "$ds" };
+  const start = interval ? `make_timestamptz(${BigInt(interval.start) * 1000n}::bigint)` : "$interval_start";
+  return grid.subDaily ? [date, { name: "interval_start", type: TIMESTAMPTZ, value: start }] : [date];
 }
 
 export function stampColumn(grid: Grid): Column {
@@ -64,6 +67,21 @@ function condition({ name, type }: Column, grid: Grid, bound: (index: number) =>
 export function within(column: Column, grid: Grid, span: Span): string {
   const values = bounds(span, grid.zone);
   return condition(column, grid, (i) => `${values[i]}::bigint`);
+}
+
+/** Deletes an interval's rows. A transaction that fills one interval after another asks once how far the table is empty. */
+export async function deletePartition(db: Session, table: string, column: Column, grid: Grid, interval: Span): Promise<void> {
+  const { start, end } = interval;
+  let empty = db.emptySpans.get(table);
+  if (!empty && db.emptySpans.has(table)) {
+    const ahead = grid.cover({ start, end: start + LOOK_AHEAD_INTERVALS * grid.nominalMs });
+    const found = await db.rows(`select 1 from ${tableName(table)} where ${within(column, grid, ahead)} limit 1`);
+    empty = found.length ? { start, end: start } : ahead;
+  }
+  if (!empty || start < empty.start || end > empty.end) {
+    await db.run(`delete from ${tableName(table)} where ${within(column, grid, interval)}`);
+  }
+  db.emptySpans.set(table, empty && { start: Math.max(empty.start, end), end: empty.end });
 }
 
 /** Says which interval the `run.` views show on this connection. */

@@ -1,6 +1,7 @@
 import type { DuckDBConnection, DuckDBMaterializedResult, DuckDBPreparedStatement } from "@duckdb/node-api";
 import type { Kysely } from "kysely";
 import { textTable } from "../base/text.ts";
+import type { Span } from "../time/grid.ts";
 import { kyselyOver } from "./dialect.ts";
 import type { Tables } from "./tables.ts";
 import { bind, plain, type Values } from "./values.ts";
@@ -41,6 +42,8 @@ export class Session {
   fatal = false;
   /** What this connection's variables hold, so that they are set only when they change. */
   readonly variables = new Map<string, string>();
+  /** For each table that this transaction has replaced a partition of, a span that is known to hold no rows. */
+  readonly emptySpans = new Map<string, Span | undefined>();
   #kysely?: Kysely<Tables>;
   #signal?: AbortSignal;
   #facts = new Map<string, unknown>();
@@ -75,16 +78,18 @@ export class Session {
     prepare: () => Promise<DuckDBPreparedStatement>,
     use: (s: DuckDBPreparedStatement) => T | Promise<T>,
   ) {
-    let statement: DuckDBPreparedStatement | undefined;
+    const statement = await this.#guarded(prepare);
+    // A statement left to the garbage collector keeps the file locked after it is closed.
+    return await this.#guarded(() => use(statement)).finally(() => statement.destroySync());
+  }
+
+  async #guarded<T>(call: () => T | Promise<T>): Promise<T> {
     try {
       this.#signal?.throwIfAborted();
-      return await use(statement = await prepare());
+      return await call();
     } catch (error) {
       if (/FATAL Error|INTERNAL Error|database has been invalidated/.test(String(error))) this.fatal = true;
       throw this.#signal?.aborted ? this.#signal.reason : withoutExcerpt(error);
-    } finally {
-      // A statement left to the garbage collector keeps the file locked after it is closed.
-      statement?.destroySync();
     }
   }
 
@@ -97,6 +102,8 @@ export class Session {
 
   /** Runs one statement. Plans are never kept: a kept plan goes on reading the interval it was made for. */
   query(sql: string, values: Values = []): Promise<DuckDBMaterializedResult> {
+    // Without parameters it takes one trip to DuckDB's thread, and is planned once.
+    if (!sql.includes("$")) return this.#guarded(() => this.connection.run(sql));
     return this.#execute(() => this.connection.prepare(sql), values);
   }
 
@@ -164,6 +171,7 @@ export class Session {
 
   /** Declares that this transaction has changed the schema or, if not `surely`, that it may have. */
   schemaChanged(surely = true): void {
+ this.emptySpans.clear();
     this.#needsCheckpoint ||= surely;
     if (!this.#changedSchema) this.catalog.changing++;
     this.#changedSchema = true;
@@ -193,6 +201,7 @@ export class Session {
   }
 
   #ended(): void {
+ this.emptySpans.clear();
     this.#inTransaction = false;
     if (!this.#changedSchema) return;
     this.#changedSchema = false;

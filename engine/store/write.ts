@@ -4,7 +4,7 @@ import { type Check, runChecks } from "./checks.ts";
 import { columnsOf, createTable, fitTable, type Incoming, insertInto, isConstrained } from "./columns.ts";
 import { applySnapshot, merge, validityColumns } from "./keyed.ts";
 import {
-  ensureRunView,
+ deletePartition, ensureRunView,
   partitionColumn,
   refuseStrayRows,
   STAMP,
@@ -76,8 +76,8 @@ export function rejectsOf(table: string): string {
 }
 
 /** The columns that canteen sets in a table. */
-export function ownColumns({ write, partitionBy }: Target, grid: Grid): Incoming[] {
-  return write === "history" ? validityColumns(grid) : write === "table" || partitionBy ? [] : stampColumns(grid);
+export function ownColumns({ write, partitionBy }: Target, grid: Grid, interval?: Interval): Incoming[] {
+  return write === "history" ? validityColumns(grid) : write === "table" || partitionBy ? [] : stampColumns(grid, interval);
 }
 
 /** Creates a table before its first write, with canteen's own columns and its `run.` view, so that it can be read. */
@@ -131,8 +131,8 @@ async function replace(
     if (before && !before.some(({ name }) => name === column.name)) await refuseStrayRows(db, table, column);
     await ensureRunView(db, table, column, grid, !before);
     scope += ` where ${within(column, grid, interval)}`;
-  }
-  if (before) await db.run(`delete from ${scope}`);
+ if (before) await deletePartition(db, table, column, grid, interval);
+ } else if (before) await db.run(`delete from ${scope}`);
   await options.afterDelete?.();
   return { rows: await db.run(insertInto(table, fitted, from), values), relation: `(select * from ${scope})` };
 }
@@ -162,7 +162,7 @@ function writeRejects(context: WriteContext, target: Target, result: ResultColum
     );
   }
   const whole = target.write === "table";
-  const own = [{ name: "reason", type: "VARCHAR", value: REASON }, ...whole ? [] : stampColumns(context.grid)];
+  const own = [{ name: "reason", type: "VARCHAR", value: REASON }, ...whole ? [] : stampColumns(context.grid, context.interval)];
   const from = `${STAGE} where ${REASON} is not null`;
   return replace(
     context,
@@ -217,7 +217,7 @@ export async function writeTable(outer: WriteContext, target: Target, rows: Rows
   const result = rows.columns ??
     await (rows.steady && !stageFirst ? db.cached(`query ${table} ${params} ${rows.sql}`, describe) : describe());
   const from = target.keep.length ? `(select * exclude (${REASON}) from ${STAGE} where ${REASON} is null)` : source;
-  const incoming = incomingColumns(result, ownColumns(target, grid));
+  const incoming = incomingColumns(result, ownColumns(target, grid, context.interval));
 
   let written: { rows: number; relation: string };
   if (keyed) {
