@@ -3,7 +3,7 @@ import { type Call, Handover } from "./call.ts";
 import { type Input, type Operation, OPERATIONS, type Output } from "./operations.ts";
 
 /** A command that is over sooner never opens the socket: whoever came meanwhile just gets the lock next. */
-const LISTEN_AFTER_MS = 150;
+const LISTEN_AFTER_MS = 300;
 /** Calls that wait on the scheduler, which end when it stops. */
 const FOLLOWING = new Set<Operation>(["run", "backfill", "tick"]);
 

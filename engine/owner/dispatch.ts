@@ -1,3 +1,4 @@
+import type { Ended } from "../alerts/alerts.ts";
 import { ifExists } from "../base/errors.ts";
 import type { Changes, Start } from "../plan/agenda.ts";
 import type { Entry } from "../plan/backlog.ts";
@@ -12,6 +13,12 @@ import type { Engine } from "./engine.ts";
 import { runFile } from "./paths.ts";
 import { saveCode } from "./recovery.ts";
 import { handOver, insertRequests, setState } from "./requests.ts";
+
+interface Decided extends Changes {
+  finished: Entry[];
+  /** The requests that take over what the finished ones could not do, once they are stored. */
+  standing: Request[];
+}
 
 /** Carries out what the agenda decides: starts attempts, stores skips, closes requests. */
 export class Dispatcher {
@@ -72,61 +79,58 @@ export class Dispatcher {
       capacity.take(task);
     }
 
-    const changes = agenda.takeChanges();
+    const decided = this.#takeDecided();
     const fresh = alone.flatMap(([{ book, task, interval }, row]) =>
       book.cell(task, interval)?.last === row ? [] : row
     );
-    const finished = agenda.finished();
-    const unsaved = (alone.length || quick) && this.#saved !== engine.project;
-    let standing: Request[] = [];
-    if (fresh.length || finished.length || unsaved || Object.values(changes).some((list) => list.length)) {
-      await store.transaction(async (db) => {
-        if (unsaved) await saveCode(db, engine.project);
-        await appendAttempts(db, fresh);
-        await this.#store(db, changes);
-        standing = await this.#close(db, finished);
-      });
-      if (unsaved) this.#saved = engine.project;
+    if (fresh.length || Object.values(decided).some((list) => list.length)) {
+      await store.transaction((db) => this.#store(db, fresh, decided));
     }
     for (const [start, row] of alone) {
       agenda.begin(start);
       agenda.record(row);
       flights.launch(start, row);
-      engine.emit({ type: "row", row });
     }
-    this.#announce(changes);
+    this.#committed(fresh, decided);
+
+    if (quick && !decided.standing.length) {
+      const batch = await this.#batches.run(quick, agenda, flights.capacity(), async (db, ended) => {
+        const [rows, decided] = [ended.map(({ row }) => row), this.#takeDecided()];
+        await this.#store(db, rows, decided, ended);
+        return { rows, decided };
+      });
+      if (batch) this.#committed(batch.rows, batch.decided);
+    }
+    return !!quick || agenda.needsPages || decided.finished.length > 0;
+  }
+
+  #takeDecided(): Decided {
+    const { agenda } = this.engine;
+    return { ...agenda.takeChanges(), finished: agenda.finished(), standing: [] };
+  }
+
+  /** Writes new attempts, and all that was decided beside them, in the caller's transaction. */
+  async #store(db: Session, rows: Attempt[], decided: Decided, ended: Ended[] = []): Promise<void> {
+    const { project, alerts } = this.engine;
+    if (rows.length && this.#saved !== project) await saveCode(db, project);
+    await appendAttempts(db, [...rows, ...decided.skipped]);
+    if (ended.length) await alerts.attemptsEnded(db, ended);
+    await insertRequests(db, decided.parked);
+    await setState(db, decided.unparked, "closed");
+    if (decided.ended.length) await alerts.runsEnded(db, decided.ended);
+    decided.standing = await this.#close(db, decided.finished);
+  }
+
+  #committed(rows: Attempt[], { skipped, ended, finished, standing }: Decided): void {
+    const { engine } = this;
+    const { agenda, project } = engine;
+    if (rows.length) this.#saved = project;
+    for (const row of [...rows, ...skipped]) engine.emit({ type: "row", row });
+    for (const run of ended) engine.emit({ type: "run", run });
     for (const { request } of finished) agenda.remove(request.id);
-    if (standing.length) {
-      agenda.rebuild(engine.project, [
-        ...agenda.requests.filter(({ key }) => !standing.some((made) => made.key === key)),
-        ...standing,
-      ]);
-    }
+    const others = agenda.requests.filter(({ key }) => !standing.some((made) => made.key === key));
+    if (standing.length) agenda.rebuild(project, [...others, ...standing]);
     for (const { request } of finished) engine.emit({ type: "closed", request, cancelled: false });
-
-    if (quick && !standing.length) {
-      const batch = await this.#batches.run(
-        quick,
-        agenda,
-        flights.capacity(),
-        (db, changes) => this.#store(db, changes),
-      );
-      for (const { row } of batch?.ended ?? []) engine.emit({ type: "row", row });
-      if (batch) this.#announce(batch.changes);
-    }
-    return !!quick || agenda.needsPages || finished.length > 0;
-  }
-
-  async #store(db: Session, { skipped, parked, unparked, ended }: Changes): Promise<void> {
-    await appendAttempts(db, skipped);
-    await insertRequests(db, parked);
-    await setState(db, unparked, "closed");
-    if (ended.length) await this.engine.alerts.runsEnded(db, ended);
-  }
-
-  #announce({ skipped, ended }: Changes): void {
-    for (const row of skipped) this.engine.emit({ type: "row", row });
-    for (const run of ended) this.engine.emit({ type: "run", run });
   }
 
   /** Gives the requests that take over what these could not do. */

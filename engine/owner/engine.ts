@@ -69,6 +69,9 @@ export class Engine {
     const stamp = projectStamp(dir);
     const settings = loadSettings(dir, env);
     const store = storeFor(dir, settings.settings);
+    // DuckDB opens the file on its own thread while this one parses the project. A failure is met again there.
+    store.use(() => Promise.resolve()).catch(() => {});
+    await Promise.resolve();
     return new Engine(options, store, await readProject(dir, settings, store), stamp);
   }
 

@@ -11,7 +11,7 @@ import { parseSpan } from "../time/dates.ts";
 import type { Span } from "../time/grid.ts";
 import { SpanSet } from "../time/span-set.ts";
 import type { Engine } from "./engine.ts";
-import { healingRequests } from "./healing.ts";
+import { healingRequests } from "./changed-files.ts";
 import { type Draft, draft, setState } from "./requests.ts";
 
 interface Order {
@@ -156,9 +156,8 @@ async function submit(
         job.files && (source !== "backfill" || current || job.files.source.pattern.dated)
       );
       if (made.redo !== "all") {
-        drafts.push(
-          ...await healingRequests(engine, pipeline, loads, [made], { key, source, notify, parallel, params }),
-        );
+        const looks = loads.map((task) => ({ task, span: made }));
+        drafts.push(...await healingRequests(engine, looks, { key, source, notify, parallel, params }));
       }
       drafts.push({ ...made, key, params });
     }

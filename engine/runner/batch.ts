@@ -1,13 +1,13 @@
 import type { Ended } from "../alerts/alerts.ts";
-import type { Agenda, Changes, Start } from "../plan/agenda.ts";
+import type { Agenda, Start } from "../plan/agenda.ts";
 import type { Task } from "../project/model.ts";
-import { appendAttempts } from "../store/ledger.ts";
+
 import type { Session } from "../store/session.ts";
 import { Execution, type RunnerHost, runningRow, type Surroundings } from "./attempt.ts";
 import type { Capacity } from "./flights.ts";
 
 /** A batch commits after this long or this many cells, whichever comes first. */
-const BATCH_MS = 100;
+const BATCH_MS = 200;
 const BATCH_CELLS = 250;
 /** A cell that takes longer than this is stopped and run alone. */
 const OVERRUN_MS = 250;
@@ -51,11 +51,11 @@ export class Batcher {
   }
 
   /**
-   * Runs `first` and whatever quick cells of its pipeline follow. `store` writes what deciding changed into the same
+   * Runs `first` and whatever quick cells of its pipeline follow. `record` writes their rows in the same
    * transaction. Gives undefined if it all had to be taken back.
    */
-  async run(first: Start, agenda: Agenda, capacity: Capacity, store: (db: Session, changes: Changes) => Promise<void>) {
-    const { clock, alerts } = this.host;
+  async run<T>(first: Start, agenda: Agenda, capacity: Capacity, record: (db: Session, ended: Ended[]) => Promise<T>) {
+    const { clock } = this.host;
     const { pipeline } = first.task;
     const stop = new AbortController();
     const ended: Ended[] = [];
@@ -92,11 +92,7 @@ export class Batcher {
             unobey();
           }
           suspects = ended.map(({ task }) => task);
-          const changes = agenda.takeChanges();
-          await appendAttempts(db, ended.map(({ row }) => row));
-          await alerts.attemptsEnded(db, ended);
-          await store(db, changes);
-          return { ended, changes };
+          return await record(db, ended);
         }), pipeline.scope);
     } catch {
       agenda.retract();

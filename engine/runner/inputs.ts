@@ -5,7 +5,7 @@ import { type FoundFile, shownPath } from "../io/file-source.ts";
 import type { InputFile } from "../kinds/kind.ts";
 import type { Attempt } from "../store/tables.ts";
 
-export function recordedInputs(row: Attempt | undefined): InputFile[] | undefined {
+export function recordedInputs(row: Pick<Attempt, "inputs"> | undefined): InputFile[] | undefined {
   return row?.inputs ? JSON.parse(row.inputs) : undefined;
 }
 

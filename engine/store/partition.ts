@@ -70,7 +70,13 @@ export function within(column: Column, grid: Grid, span: Span): string {
 }
 
 /** Deletes an interval's rows. A transaction that fills one interval after another asks once how far the table is empty. */
-export async function deletePartition(db: Session, table: string, column: Column, grid: Grid, interval: Span): Promise<void> {
+export async function deletePartition(
+  db: Session,
+  table: string,
+  column: Column,
+  grid: Grid,
+  interval: Span,
+): Promise<void> {
   const { start, end } = interval;
   let empty = db.emptySpans.get(table);
   if (!empty && db.emptySpans.has(table)) {

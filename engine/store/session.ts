@@ -171,7 +171,7 @@ export class Session {
 
   /** Declares that this transaction has changed the schema or, if not `surely`, that it may have. */
   schemaChanged(surely = true): void {
- this.emptySpans.clear();
+    this.emptySpans.clear();
     this.#needsCheckpoint ||= surely;
     if (!this.#changedSchema) this.catalog.changing++;
     this.#changedSchema = true;
@@ -201,7 +201,7 @@ export class Session {
   }
 
   #ended(): void {
- this.emptySpans.clear();
+    this.emptySpans.clear();
     this.#inTransaction = false;
     if (!this.#changedSchema) return;
     this.#changedSchema = false;

@@ -4,7 +4,8 @@ import { type Check, runChecks } from "./checks.ts";
 import { columnsOf, createTable, fitTable, type Incoming, insertInto, isConstrained } from "./columns.ts";
 import { applySnapshot, merge, validityColumns } from "./keyed.ts";
 import {
- deletePartition, ensureRunView,
+  deletePartition,
+  ensureRunView,
   partitionColumn,
   refuseStrayRows,
   STAMP,
@@ -77,7 +78,11 @@ export function rejectsOf(table: string): string {
 
 /** The columns that canteen sets in a table. */
 export function ownColumns({ write, partitionBy }: Target, grid: Grid, interval?: Interval): Incoming[] {
-  return write === "history" ? validityColumns(grid) : write === "table" || partitionBy ? [] : stampColumns(grid, interval);
+  return write === "history"
+    ? validityColumns(grid)
+    : write === "table" || partitionBy
+    ? []
+    : stampColumns(grid, interval);
 }
 
 /** Creates a table before its first write, with canteen's own columns and its `run.` view, so that it can be read. */
@@ -131,8 +136,8 @@ async function replace(
     if (before && !before.some(({ name }) => name === column.name)) await refuseStrayRows(db, table, column);
     await ensureRunView(db, table, column, grid, !before);
     scope += ` where ${within(column, grid, interval)}`;
- if (before) await deletePartition(db, table, column, grid, interval);
- } else if (before) await db.run(`delete from ${scope}`);
+    if (before) await deletePartition(db, table, column, grid, interval);
+  } else if (before) await db.run(`delete from ${scope}`);
   await options.afterDelete?.();
   return { rows: await db.run(insertInto(table, fitted, from), values), relation: `(select * from ${scope})` };
 }
@@ -162,7 +167,10 @@ function writeRejects(context: WriteContext, target: Target, result: ResultColum
     );
   }
   const whole = target.write === "table";
-  const own = [{ name: "reason", type: "VARCHAR", value: REASON }, ...whole ? [] : stampColumns(context.grid, context.interval)];
+  const own = [
+    { name: "reason", type: "VARCHAR", value: REASON },
+    ...whole ? [] : stampColumns(context.grid, context.interval),
+  ];
   const from = `${STAGE} where ${REASON} is not null`;
   return replace(
     context,

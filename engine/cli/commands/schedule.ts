@@ -53,8 +53,8 @@ export const schedule = command({
     }
     const { cronWords } = await import("../../time/cron-words.ts");
     for (const { pipeline, cron, fires } of schedules) {
- const { text, zone } = cron;
- const words = await cronWords(cron);
+      const { text, zone } = cron;
+      const words = await cronWords(cron);
       print(`${paint("bold", pipeline ? `${pipeline}  ${text}` : text)}  ${words} (${zone.name})`);
       for (const fire of fires) {
         const weekday = new Date(zone.wall(fire)).toUTCString().slice(0, 3);
