@@ -29,7 +29,7 @@ class Display {
   readonly began = performance.now();
   readonly #shown = new Set<number>();
   #heading = "";
-  #width = 0;
+  #live?: string;
 
   constructor(readonly command: "run" | "backfill" | "tick", readonly json: boolean, readonly quiet: boolean) {}
 
@@ -50,10 +50,12 @@ class Display {
     const { row, label, width } = progress;
     const waiting = waitLine(progress);
     if (waiting && !this.quiet) notice(waiting);
-    if (this.json || row.not_before !== null || row.status === "running") return;
+    if (this.json || this.command !== "run" || row.not_before !== null || row.status === "running") return;
+    // One run is shown as it goes. Others that run beside it are shown whole when they end.
+    if ((this.#live ??= `${row.dag} ${label}`) !== `${row.dag} ${label}`) return;
     this.#head(row.dag, label);
     this.#shown.add(row.id);
-    print(taskLine(row, this.#width = width));
+    print(taskLine(row, width));
   }
 
   #ended(run: RunReport, since: number): void {
@@ -67,7 +69,9 @@ class Display {
     if (this.json || (this.quiet && status !== "failed")) return;
     if (this.command !== "run") return (this.quiet ? notice : print)(runLine(run));
     this.#head(pipeline, label);
-    for (const task of run.tasks) if (!this.#shown.delete(task.id)) print(taskLine(task, this.#width, task.id < since));
+    const width = run.tasks.reduce((width, { task }) => Math.max(width, task.length), 0);
+    for (const task of run.tasks) if (!this.#shown.delete(task.id)) print(taskLine(task, width, task.id < since));
+    if (this.#live === this.#heading) this.#live = undefined;
     print(`${tally(run)} in ${duration(this.elapsedS)}`);
   }
 

@@ -1,3 +1,4 @@
+import { distance } from "fastest-levenshtein";
 import * as v from "valibot";
 import { count } from "../base/text.ts";
 import type { Check } from "../store/checks.ts";
@@ -54,6 +55,48 @@ export function defineChecks(
   });
 }
 
+const COMMON_TYPES = [
+  "integer",
+  "int",
+  "bigint",
+  "smallint",
+  "tinyint",
+  "hugeint",
+  "double",
+  "float",
+  "real",
+  "decimal",
+  "numeric",
+  "varchar",
+  "text",
+  "string",
+  "boolean",
+  "bool",
+  "date",
+  "time",
+  "timestamp",
+  "timestamptz",
+  "datetime",
+  "interval",
+  "uuid",
+  "json",
+  "blob",
+];
+/** DuckDB's other names that lie within a slip of the finger of those. */
+const RARE_TYPES =
+  /^(u?(int|integer|bigint|smallint|tinyint|hugeint|float)\d*|integral|dec|n?char|nvarchar|bit|long|timetz|time(stamp)?_\w+|varint|bignum)$/;
+
+/** Catches a mistyped type. Any other name may be the user's own, which only the database knows. */
+function checkTypes(columns: Record<string, string>, definition: Definition): void {
+  for (const [name, type] of Object.entries(columns)) {
+    const word = /^(\w+)(\([\d, ]+\))?(\[\])*$/.exec(type.toLowerCase())?.[1];
+    if (!word) definition.sql(`cast(null as ${type})`, ["columns", name], "condition");
+    if (!word || COMMON_TYPES.includes(word) || RARE_TYPES.test(word)) continue;
+    const near = COMMON_TYPES.find((known) => distance(word, known) <= (word.length > 5 ? 2 : 1));
+    if (near) definition.fault(["columns", name], `gives ${name} the unknown type ${type}. Did you mean ${near}?`);
+  }
+}
+
 export function defineTarget(
   config: Config<typeof tableKeys>,
   definition: Definition,
@@ -70,6 +113,7 @@ export function defineTarget(
   if (write !== "partition" && config.keep_days !== undefined) {
     definition.fault(["keep_days"], `has keep_days, but write: ${write} makes no partitions to drop.`);
   }
+  checkTypes(config.columns ?? {}, definition);
   const declared = Object.entries(config.columns ?? {}).find(([name]) =>
     name.toLowerCase() === partitionBy?.toLowerCase()
   );

@@ -9,6 +9,7 @@ import { Batcher } from "../runner/batch.ts";
 import { appendAttempts } from "../store/ledger.ts";
 import type { Session } from "../store/session.ts";
 import type { Attempt, Request } from "../store/tables.ts";
+import { DAY_MS } from "../time/clock.ts";
 import type { Engine } from "./engine.ts";
 import { runFile } from "./paths.ts";
 import { saveCode } from "./recovery.ts";
@@ -63,6 +64,10 @@ export class Dispatcher {
   async step(): Promise<boolean> {
     const { engine } = this;
     const { agenda, flights, store } = engine;
+    // Even deciding needs the time. Only an order given under this very clock is trusted to know it.
+    const trusted = (request: Request) =>
+      isByHand(request) && Math.abs(engine.clock.now() - request.created_at) < DAY_MS;
+    if (engine.holds.has("clock") && !agenda.requests.some(trusted)) return false;
     if (agenda.needsPages) await store.use((db) => agenda.loadPages(db));
     const capacity = flights.capacity();
     const alone: [Start, Attempt][] = [];

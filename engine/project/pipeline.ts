@@ -141,7 +141,7 @@ export function readPipeline(name: string, dir: string, yaml: YamlFile): Pipelin
   const [start, end] = (["start", "end"] as const).map((key) =>
     yaml.attempt([key], () => {
       const date = config[key];
-      if (date && !/^\d/.test(date)) {
+      if (date && !/^\d{4}-/.test(date)) {
         throw new UserError(`"${date}" is not a fixed date. Write one such as 2026-10-16.`);
       }
       return date ? parseSpan(date, grid, 0)[key] : undefined;

@@ -7,7 +7,7 @@ import type { KeyPath } from "../kinds/kind.ts";
 import { readText } from "./files.ts";
 import type { Fault, Place } from "./model.ts";
 import { describeIssue, isRecord, removeUnknownKeys } from "./yaml-keys.ts";
-import { mendMaps, refuseDeepNesting } from "./yaml-syntax.ts";
+import { hintFor, mendMaps, refuseDeepNesting } from "./yaml-syntax.ts";
 
 /** Far more than a real file needs, and far fewer than an alias bomb does. */
 const MAX_ALIASES = 10_000;
@@ -36,15 +36,17 @@ export class YamlFile {
       uniqueKeys: false,
       prettyErrors: false,
     });
-    for (const { pos, message } of document.errors.slice(0, 3)) {
-      const { line } = this.#lines.linePos(pos[0]);
-      const source = text.split("\n")[line - 1] ?? "";
-      const hint = /\{\w+\}|: .*: |: [*@]|\{.*\(.*,/.test(source)
-        ? " Text with {, *, a colon or a comma in it needs quotes."
-        : "";
-      report({ file, line, message: `this is not valid YAML: ${message}.${hint}` });
+    // Later errors are mostly the parser's confusion after the first.
+    const [error] = document.errors;
+    if (error) {
+      const { line } = this.#lines.linePos(error.pos[0]);
+      report({
+        file,
+        line,
+        message: `this is not valid YAML: ${error.message}.${hintFor(text.split("\n")[line - 1] ?? "")}`,
+      });
+      return;
     }
-    if (document.errors.length) return;
     const repeated = mendMaps(document, text);
     for (const { range } of repeated) {
       const message = `this is not valid YAML: the key ${text.slice(range![0], range![1])} is there twice. Remove one.`;

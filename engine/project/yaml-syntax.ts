@@ -42,3 +42,16 @@ export function refuseDeepNesting(text: string): string {
   }
   return text;
 }
+
+const HINTS: [RegExp, string][] = [
+  [/\u00A0/, "This line has a no-break space. Type a plain one."],
+  [/^ *\t/, "Indent with spaces."],
+  [/^```/, "Remove the ``` lines."],
+  [/[“”‘’]/, "Use straight quotes."],
+  [/\{\w+\}|: .*: |: [*@]|\{.*\(.*,/, "Text with {, *, a colon or a comma in it needs quotes."],
+];
+
+/** The likely cause of a syntax error on a line, with a leading space. */
+export function hintFor(line: string): string {
+  return HINTS.filter(([pattern]) => pattern.test(line)).map(([, hint]) => ` ${hint}`)[0] ?? "";
+}

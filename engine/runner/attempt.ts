@@ -122,7 +122,8 @@ export class Execution {
     const { start: { task, interval, asOf, demands, book }, host: { clock, project }, around } = this;
     const { grid } = task.pipeline;
     const params = { ...task.pipeline.params, ...overridesOf(demands) };
-    const old = clock.now() - interval.end > MAIL_WINDOW_MS;
+    // A mail that went out is corrected however old it is.
+    const old = clock.now() - interval.end > MAIL_WINDOW_MS && digest === null;
     const shown = async (db: Session) => {
       await showInterval(db, asOf, grid.zone);
       return db;
