@@ -61,7 +61,7 @@ export class World {
       b: { ...life, ...triggered ? { triggers: { tables: [...new Set(foreign.map(({ name }) => name))] } } : daily() },
       h: { ...life, schedule: "@hourly" },
     };
-    this.#settings = `workers: ${random.pick([1, 1, 2, 4])}`;
+    this.#settings = `memory_limit: 120MB\nworkers: ${random.pick([1, 1, 2, 4])}`;
   }
 
   get loads() {
