@@ -25,21 +25,28 @@ async function timed(folder: Folder, job: Job, command: string[], env?: Record<s
 export async function canteen(job: Job): Promise<Cost> {
   using folder = new Folder(canteenProject(job.steps, job.inputs));
   if (job.earlier) await output([...PROGRAM, "run", "--date", job.earlier], { cwd: folder.dir });
-  const args = job.days.length > 1 ? ["backfill", "--from", job.days[0]!, "--to", job.days.at(-1)!] : ["run", "--date", job.days[0]!];
+  const args = job.days.length > 1
+    ? ["backfill", "--from", job.days[0]!, "--to", job.days.at(-1)!]
+    : ["run", "--date", job.days[0]!];
   return await timed(folder, job, [...PROGRAM, ...args]);
 }
 
 /** The peers' tables are made beforehand, off the clock, and each task's SQL is in a file. */
 async function prepared({ steps, inputs, days, earlier }: Job): Promise<Folder> {
   const folder = new Folder({
-    "data/setup.sql": createTables(steps, inputs, earlier ?? days[0]!) + (earlier ? steps.map((step) => handWritten(step, inputs, earlier)).join("\n") : ""),
-    "job.json": JSON.stringify({ days, steps: steps.map((step) => ({ ...step, sql: handWritten(step, inputs, "{ds}") })) }),
+    "data/setup.sql": createTables(steps, inputs, earlier ?? days[0]!) +
+      (earlier ? steps.map((step) => handWritten(step, inputs, earlier)).join("\n") : ""),
+    "job.json": JSON.stringify({
+      days,
+      steps: steps.map((step) => ({ ...step, sql: handWritten(step, inputs, "{ds}") })),
+    }),
   });
   await duckdb(folder.path(DATABASE), `.read ${folder.path("data/setup.sql")}`);
   return folder;
 }
 
-const statements = ({ steps, inputs, days }: Job) => days.flatMap((day) => steps.map((step) => handWritten(step, inputs, day)));
+const statements = ({ steps, inputs, days }: Job) =>
+  days.flatMap((day) => steps.map((step) => handWritten(step, inputs, day)));
 
 /** One DuckDB process for each task. */
 export async function cronScript(job: Job): Promise<Cost> {
@@ -57,12 +64,19 @@ export async function bareDuckdb(job: Job): Promise<Cost> {
 
 /** Airflow runs the tasks in one process (`dag.test`), which is quicker than its scheduler, on a database migrated beforehand. */
 export async function airflow(prefix: string, home: Folder) {
-  const env = { AIRFLOW_HOME: home.dir, AIRFLOW__CORE__LOAD_EXAMPLES: "false", AIRFLOW__LOGGING__LOGGING_LEVEL: "WARNING" };
+  const env = {
+    AIRFLOW_HOME: home.dir,
+    AIRFLOW__CORE__LOAD_EXAMPLES: "false",
+    AIRFLOW__LOGGING__LOGGING_LEVEL: "WARNING",
+  };
   home.write({ "dags/bench.py": Deno.readTextFileSync(join(import.meta.dirname!, "airflow_dag.py")) });
   await output([`${prefix}/bin/airflow`, "db", "migrate"], { env });
   return async (job: Job) => {
     using folder = await prepared(job);
-    return await timed(folder, job, [`${prefix}/bin/python`, home.path("dags/bench.py")], { ...env, BENCH_FOLDER: folder.dir });
+    return await timed(folder, job, [`${prefix}/bin/python`, home.path("dags/bench.py")], {
+      ...env,
+      BENCH_FOLDER: folder.dir,
+    });
   };
 }
 
@@ -85,7 +99,11 @@ export async function prefect(prefix: string, home: Folder, stack: AsyncDisposab
     server.kill();
     await server.status;
   });
-  for (let tries = 0; !await fetch(`${env.PREFECT_API_URL}/health`).then((reply) => reply.json(), () => false); tries++) {
+  for (
+    let tries = 0;
+    !await fetch(`${env.PREFECT_API_URL}/health`).then((reply) => reply.json(), () => false);
+    tries++
+  ) {
     if (tries > 240) throw new Error("Prefect's server did not start.");
     await new Promise((resolve) => setTimeout(resolve, 500));
   }

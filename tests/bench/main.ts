@@ -25,19 +25,31 @@ type Contender = (job: Job) => Promise<Cost>;
 
 /** The cost of each task that a chain has beyond its first. */
 function perTask(contender: Contender, extra = 100) {
-  return async () => ({ seconds: ((await contender(chainOf(extra + 1))).seconds - (await contender(chainOf(1))).seconds) / extra, mib: 0 });
+  return async () => ({
+    seconds: ((await contender(chainOf(extra + 1))).seconds - (await contender(chainOf(1))).seconds) / extra,
+    mib: 0,
+  });
 }
 
 function versus(work: string, ours: Cost, name: string, theirs: Cost) {
   report(work, time(ours.seconds), `${time(theirs.seconds)}, ${name}`, ours.seconds / theirs.seconds);
 }
 
-const [DAY, YEAR, EXTRA, BIG] = ["One day from a cold start", "365-day backfill", "Each extra task in a chain of 100", "One day of 10 million orders"];
+const [DAY, YEAR, EXTRA, BIG] = [
+  "One day from a cold start",
+  "365-day backfill",
+  "Each extra task in a chain of 100",
+  "One day of 10 million orders",
+];
 
 const SECTIONS: Record<string, () => Promise<void>> = {
   async day() {
     const job = await sixTasks(1, 1000, true);
-    const { ours, cron, bare } = await compare(21, { ours: () => canteen(job), cron: () => cronScript(job), bare: () => bareDuckdb(job) });
+    const { ours, cron, bare } = await compare(21, {
+      ours: () => canteen(job),
+      cron: () => cronScript(job),
+      bare: () => bareDuckdb(job),
+    });
     versus(DAY, ours, "cron script", cron);
     versus(DAY, ours, "bare DuckDB", bare);
   },
@@ -54,12 +66,20 @@ const SECTIONS: Record<string, () => Promise<void>> = {
     const job = await sixTasks(1, 10_000_000);
     const { ours, bare } = await compare(3, { ours: () => canteen(job), bare: () => bareDuckdb(job) });
     versus(BIG, ours, "bare DuckDB", bare);
-    report("The same, peak memory", `${Math.round(ours.mib)} MiB`, `${Math.round(bare.mib)} MiB, bare DuckDB`, ours.mib / bare.mib);
+    report(
+      "The same, peak memory",
+      `${Math.round(ours.mib)} MiB`,
+      `${Math.round(bare.mib)} MiB, bare DuckDB`,
+      ours.mib / bare.mib,
+    );
   },
   async tick() {
     using folder = await twentyPipelines();
     const job = await sixTasks(1, 1000, true);
-    const { ours, cron } = await compare(15, { ours: () => cost([...PROGRAM, "tick"], folder.dir), cron: () => cronScript(job) });
+    const { ours, cron } = await compare(15, {
+      ours: () => cost([...PROGRAM, "tick"], folder.dir),
+      cron: () => cronScript(job),
+    });
     versus("`tick` with nothing due, 20 pipelines", ours, "cron script's day", cron);
   },
   async idle() {
@@ -74,14 +94,24 @@ const SECTIONS: Record<string, () => Promise<void>> = {
     ];
     for (const [work, ...jobs] of pairs) {
       const { large, small } = await compare(3, { large: () => canteen(jobs[0]), small: () => canteen(jobs[1]) });
-      const each = ({ seconds, mib }: Cost, { days, steps }: Job) => `${time(seconds / days.length / steps.length)} a task, ${Math.round(mib)} MiB`;
-      report(work, each(large, jobs[0]), `${each(small, jobs[1])} at a tenth the size`, large.seconds / small.seconds / 10);
+      const each = ({ seconds, mib }: Cost, { days, steps }: Job) =>
+        `${time(seconds / days.length / steps.length)} a task, ${Math.round(mib)} MiB`;
+      report(
+        work,
+        each(large, jobs[0]),
+        `${each(small, jobs[1])} at a tenth the size`,
+        large.seconds / small.seconds / 10,
+      );
     }
   },
   /** Set AIRFLOW_PREFIX and PREFECT_PREFIX to their conda environments. Their backfill is kept short, or it would take half an hour. */
   async peers() {
     await using servers = new AsyncDisposableStack();
-    const jobs: [string, Job][] = [[DAY, await sixTasks(1, 1000, true)], ["30-day backfill", await sixTasks(30, 1000)], [BIG, await sixTasks(1, 10_000_000)]];
+    const jobs: [string, Job][] = [
+      [DAY, await sixTasks(1, 1000, true)],
+      ["30-day backfill", await sixTasks(30, 1000)],
+      [BIG, await sixTasks(1, 10_000_000)],
+    ];
     for (const [name, start] of Object.entries({ Airflow: airflow, Prefect: prefect })) {
       const prefix = Deno.env.get(`${name.toUpperCase()}_PREFIX`);
       if (!prefix) {
@@ -91,7 +121,10 @@ const SECTIONS: Record<string, () => Promise<void>> = {
       const peer = await start(prefix, scratch(), servers);
       await peer(jobs[0]![1]);
       for (const [work, job] of jobs) {
-        const { ours, theirs } = await compare(work === DAY ? 3 : 1, { ours: () => canteen(job), theirs: () => peer(job) });
+        const { ours, theirs } = await compare(work === DAY ? 3 : 1, {
+          ours: () => canteen(job),
+          theirs: () => peer(job),
+        });
         versus(work, ours, name, theirs);
       }
       const { ours, theirs } = await compare(1, { ours: perTask(canteen), theirs: perTask(peer) });

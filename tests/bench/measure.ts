@@ -8,7 +8,13 @@ const decoder = new TextDecoder();
 
 export async function output([program, ...args]: string[], options: Deno.CommandOptions = {}): Promise<string> {
   const { success, stdout, stderr } = await new Deno.Command(program!, { args, ...options }).output();
-  if (!success) throw new Error(`${program} ${args.join(" ").slice(0, 200)} failed:\n${decoder.decode(stdout).slice(-2000)}${decoder.decode(stderr).slice(-2000)}`);
+  if (!success) {
+    throw new Error(
+      `${program} ${args.join(" ").slice(0, 200)} failed:\n${decoder.decode(stdout).slice(-2000)}${
+        decoder.decode(stderr).slice(-2000)
+      }`,
+    );
+  }
   return decoder.decode(stdout).trim();
 }
 
@@ -28,10 +34,17 @@ export function median(values: number[]): number {
 }
 
 /** Each contender's median cost. They take turns, so that a change in the machine's speed falls on all alike. */
-export async function compare<Name extends string>(rounds: number, contenders: Record<Name, () => Promise<Cost>>): Promise<Record<Name, Cost>> {
+export async function compare<Name extends string>(
+  rounds: number,
+  contenders: Record<Name, () => Promise<Cost>>,
+): Promise<Record<Name, Cost>> {
   const costs = new Map(Object.keys(contenders).map((name) => [name, [] as Cost[]]));
-  for (let round = 0; round < rounds; round++) for (const [name, all] of costs) all.push(await contenders[name as Name]());
-  const medians = [...costs].map(([name, all]) => [name, { seconds: median(all.map(({ seconds }) => seconds)), mib: median(all.map(({ mib }) => mib)) }]);
+  for (let round = 0; round < rounds; round++) {
+    for (const [name, all] of costs) all.push(await contenders[name as Name]());
+  }
+  const medians = [...costs].map((
+    [name, all],
+  ) => [name, { seconds: median(all.map(({ seconds }) => seconds)), mib: median(all.map(({ mib }) => mib)) }]);
   return Object.fromEntries(medians);
 }
 

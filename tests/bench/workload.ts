@@ -14,15 +14,28 @@ export interface Step {
 
 /** Two CSV loads, a join and three roll-ups. */
 export const SIX_TASKS: Step[] = [
-  { name: "orders", after: [], columns: { order_id: "integer", city: "varchar", item: "varchar", quantity: "integer" } },
+  {
+    name: "orders",
+    after: [],
+    columns: { order_id: "integer", city: "varchar", item: "varchar", quantity: "integer" },
+  },
   { name: "menu", after: [], columns: { item: "varchar", price: "integer" } },
   {
     name: "priced",
     after: ["orders", "menu"],
-    query: "select o.order_id, o.city, o.item, o.quantity, o.quantity * m.price as amount from run.orders o join run.menu m using (item)",
+    query:
+      "select o.order_id, o.city, o.item, o.quantity, o.quantity * m.price as amount from run.orders o join run.menu m using (item)",
   },
-  { name: "by_city", after: ["priced"], query: "select city, count(*) as orders, sum(amount) as revenue from run.priced group by city" },
-  { name: "by_item", after: ["priced"], query: "select item, sum(quantity) as sold, sum(amount) as revenue from run.priced group by item" },
+  {
+    name: "by_city",
+    after: ["priced"],
+    query: "select city, count(*) as orders, sum(amount) as revenue from run.priced group by city",
+  },
+  {
+    name: "by_item",
+    after: ["priced"],
+    query: "select item, sum(quantity) as sold, sum(amount) as revenue from run.priced group by item",
+  },
   { name: "totals", after: ["priced"], query: "select count(*) as orders, sum(amount) as revenue from run.priced" },
 ];
 
@@ -37,25 +50,36 @@ export function chain(length: number): Step[] {
 }
 
 export function dates(count: number, last = "2025-12-31"): string[] {
-  return Array.from({ length: count }, (_, i) => new Date(Date.parse(last) - (count - 1 - i) * DAY_MS).toISOString().slice(0, 10));
+  return Array.from(
+    { length: count },
+    (_, i) => new Date(Date.parse(last) - (count - 1 - i) * DAY_MS).toISOString().slice(0, 10),
+  );
 }
 
 /** Writes each day's files into a folder, and gives one day's revenue. */
 export async function writeInputs(folder: string, days: string[], orders: number): Promise<number> {
   Deno.mkdirSync(folder, { recursive: true });
-  const tables = `create table menu as select 'item ' || range as item, (10 + range * 7 % 90)::int as price from range(50);
+  const tables =
+    `create table menu as select 'item ' || range as item, (10 + range * 7 % 90)::int as price from range(50);
     create view orders as select range::int as order_id, 'city ' || hash(range) % 20 as city, 'item ' || hash(range + 1) % 50 as item,
       (1 + hash(range + 2) % 5)::int as quantity from range(${orders});`;
-  const revenue = await duckdb(":memory:", `${tables} copy orders to '${folder}/orders_${days[0]}.csv'; copy menu to '${folder}/menu_${days[0]}.csv';
-    select sum(quantity * price) from orders join menu using (item)`);
+  const revenue = await duckdb(
+    ":memory:",
+    `${tables} copy orders to '${folder}/orders_${days[0]}.csv'; copy menu to '${folder}/menu_${days[0]}.csv';
+    select sum(quantity * price) from orders join menu using (item)`,
+  );
   for (const day of days.slice(1)) {
-    for (const name of ["orders", "menu"]) Deno.copyFileSync(`${folder}/${name}_${days[0]}.csv`, `${folder}/${name}_${day}.csv`);
+    for (const name of ["orders", "menu"]) {
+      Deno.copyFileSync(`${folder}/${name}_${days[0]}.csv`, `${folder}/${name}_${day}.csv`);
+    }
   }
   return Number(revenue);
 }
 
 export function canteenProject(steps: Step[], inputs: string, pipeline = "bench", keys: object = {}): Files {
-  const loads = steps.filter(({ columns }) => columns).map(({ name, columns }) => [name, { load: `${inputs}/${name}_{ds}.csv`, columns }]);
+  const loads = steps.filter(({ columns }) => columns).map((
+    { name, columns },
+  ) => [name, { load: `${inputs}/${name}_{ds}.csv`, columns }]);
   return {
     [`tasks/${pipeline}.yaml`]: JSON.stringify({ ...keys, tasks: Object.fromEntries(loads) }, null, 1),
     ...Object.fromEntries(steps.flatMap(({ name, query }) => query ? [[`sql/${pipeline}/${name}.sql`, query]] : [])),
@@ -71,7 +95,9 @@ function select({ name, query, columns }: Step, inputs: string, day: string): st
 
 /** A task as a careful person would write it by hand: no sniffing, and one transaction. */
 export function handWritten(step: Step, inputs: string, day: string): string {
-  return `begin; delete from ${step.name} where run_date = date '${day}'; insert into ${step.name} ${select(step, inputs, day)}; commit;`;
+  return `begin; delete from ${step.name} where run_date = date '${day}'; insert into ${step.name} ${
+    select(step, inputs, day)
+  }; commit;`;
 }
 
 export function createTables(steps: Step[], inputs: string, day: string): string {
@@ -81,5 +107,8 @@ export function createTables(steps: Step[], inputs: string, day: string): string
 /** Every figure counts only if the work was done: each day is there once, with the right revenue. */
 export async function checkResult(database: string, days: string[], revenue: number): Promise<void> {
   const range = `run_date between '${days[0]}' and '${days.at(-1)}'`;
-  equal(await duckdb(database, `select count(*), sum(revenue) from totals where ${range}`), `${days.length},${days.length * revenue}`);
+  equal(
+    await duckdb(database, `select count(*), sum(revenue) from totals where ${range}`),
+    `${days.length},${days.length * revenue}`,
+  );
 }
