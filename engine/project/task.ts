@@ -168,7 +168,7 @@ export function readTask(
   if (!NAME.test(name)) fault([], "needs a name made of letters, digits, _ and -.");
   else if (!isRecord(written)) fault([], "must be a map of keys.");
   else if (rival) fault([rival.key!], `has both ${kind!.key} and ${rival.key}. Make them two tasks.`);
-  else if (file && !statementsOf(file.text).length) {
+  else if (file && !(kind?.key ? file.text.trim() : statementsOf(file.text).length)) {
     fault({ file: 0 }, `has no SQL in its file. Write a query, or name the file _${name}.sql.`);
   } else if (!kind && !sqlPath) fault([], `has nothing to do. Add ${path}, or one of the keys ${kindKeys.join(", ")}.`);
   else if (kind && checked.valid) {

@@ -2,6 +2,7 @@
 import { Folder } from "../support/folder.ts";
 import { PROGRAM } from "../support/program.ts";
 import { airflow, bareDuckdb, canteen, cronScript, type Job, prefect } from "./contenders.ts";
+import { fleet } from "./fleet.ts";
 import { compare, type Cost, cost, report, time } from "./measure.ts";
 import { bigLedger, idle, twentyPipelines } from "./unattended.ts";
 import { chain, dates, SIX_TASKS, writeInputs } from "./workload.ts";
@@ -87,6 +88,7 @@ const SECTIONS: Record<string, () => Promise<void>> = {
     await idle(folder);
   },
   ledger: bigLedger,
+  fleet,
   async scale() {
     const pairs: [string, Job, Job][] = [
       ["3,650-day backfill", await sixTasks(3650, 1000), await sixTasks(365, 1000)],
