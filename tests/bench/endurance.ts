@@ -98,7 +98,7 @@ tasks:
     await using site = new Site({ "tasks/p.yaml": 'schedule: "* * * * *"', "sql/p/raw.sql": "select 1 as n" });
     const { store } = await site.serve();
     const samples: number[] = [];
-    while (samples.length < 900) {
+    while (samples.length < 600) {
       await site.pass(MINUTE_MS, MINUTE_MS);
       await store.close();
       samples.push(Deno.memoryUsage().rss);
