@@ -26,6 +26,8 @@ class Display {
   /** Whole reports are kept only for JSON, and otherwise only statuses, so a long backfill stays small. */
   readonly runs = new Map<string, RunReport | Pick<RunReport, "status" | "pipeline" | "label">>();
   untouched = 0;
+  /** The runs that `run` was asked for and left alone, because none of their tasks may be repeated. */
+  readonly kept = new Map<string, RunReport>();
   readonly began = performance.now();
   readonly #shown = new Set<number>();
   #heading = "";
@@ -62,6 +64,7 @@ class Display {
     const key = `${run.pipeline} ${run.interval_start}`;
     if (!wasActive(run, since)) {
       if (run.status === "success" && !this.runs.has(key)) this.untouched++;
+      if (run.status === "success" && this.command === "run") this.kept.set(key, run);
       return;
     }
     const { status, pipeline, label } = run;
@@ -84,6 +87,9 @@ class Display {
     const done = this.untouched && this.command === "backfill"
       ? `${count(this.untouched, "run")} had already succeeded`
       : "";
+    if (!runs.length && this.kept.size) {
+      return "Nothing to do: it has succeeded, and a task that is not idempotent runs again only with --force.";
+    }
     if (!runs.length) return this.command === "tick" ? "Nothing is due." : `Nothing to do${done && `: ${done}`}.`;
     const ok = runs.filter(({ status }) => status === "success" || status === "partial").length;
     const line = `${ok} of ${count(runs.length, "run")} ok${failed.length ? `, ${failed.length} failed` : ""} in ${
@@ -111,6 +117,11 @@ export async function follow<Name extends Display["command"]>(
 ): Promise<number> {
   const key = name === "tick" ? undefined : `command:${crypto.randomUUID()}`;
   const display = new Display(name, json, quiet);
+  if (!json && name === "run" && Deno.stdout.isTerminal() && Deno.stderr.isTerminal()) {
+    // The run's own lines, on the same screen, already give a failure's cause and its fix.
+    const { log } = client;
+    client.log = (level, message) => log(level, message.replace(/^(Alert \(failed\).*)\n[^]*/, "$1"));
+  }
   const stopped = Promise.withResolvers<undefined>();
   let interrupts = 0;
   using _signals = onSignals((signal) => {
@@ -126,7 +137,7 @@ export async function follow<Name extends Display["command"]>(
   ]);
   setFooter("");
 
-  const runs = [...display.runs.values()];
+  const runs = [...(display.runs.size ? display.runs : display.kept).values()];
   if (json) {
     const statusOf = ({ status }: RunReport) =>
       status === "failed" || status === "cancelled"

@@ -21,7 +21,9 @@ function commandNamed(name: string): Command {
 
 async function dispatch(argv: string[], client: Client): Promise<number | void> {
   const at = commandIndex(argv);
-  if (at < 0 && (argv.includes("--version") || argv.includes("-V"))) return print(`canteen ${VERSION}`);
+  if (at < 0 ? argv.includes("--version") || argv.includes("-V") : argv[at] === "version") {
+    return print(`canteen ${VERSION}`);
+  }
   if (at < 0 && argv.length && !argv.includes("--help") && !argv.includes("-h")) {
     throw new UserError("Name a command. See canteen --help.");
   }

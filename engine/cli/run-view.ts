@@ -6,12 +6,18 @@ import { indent, paint, sign } from "./terminal.ts";
 
 type Row = Extract<Progress, { type: "row" }>;
 
+/** A task's status, except that a cancelled attempt, which the ledger has as failed, is shown as such. */
+export function outcomeOf({ status, error }: Pick<TaskReport, "status" | "error">): string {
+  return status === "failed" && error === "Cancelled." ? "cancelled" : status;
+}
+
 /** A task's line, with its error below. */
 export function taskLine(
   row: Pick<Attempt | TaskReport, "task" | "status" | "note" | "error" | "duration_s" | "attempts">,
   width: number,
   kept = false,
 ): string {
+  if (outcomeOf(row) === "cancelled") return `  ${sign("cancelled")} ${row.task.padEnd(width)}  cancelled`;
   const what = row.status === "skipped"
     ? paint("dim", `skipped: ${row.note}`)
     : row.status === "failed"
@@ -38,12 +44,13 @@ export function waitLine({ row, label }: Row): string | undefined {
 }
 
 /** "7 of 7 tasks ok", or "1 ok, 1 failed, 5 skipped". */
-export function tally({ tasks, status }: RunReport): string {
-  const of = (wanted: string) => tasks.filter((task) => task.status === wanted).length;
+export function tally({ tasks, status, interval_end }: RunReport): string {
+  const of = (wanted: string) => tasks.filter((task) => outcomeOf(task) === wanted).length;
   if (of("success") === tasks.length && status !== "waiting") {
-    return `${tasks.length} of ${count(tasks.length, "task")} ok${status === "partial" ? " (a partial run)" : ""}`;
+    const rest = Date.parse(interval_end) > Date.now() ? " (a partial run)" : " (the others have not run)";
+    return `${tasks.length} of ${count(tasks.length, "task")} ok${status === "partial" ? rest : ""}`;
   }
-  const parts = ["failed", "skipped", "waiting"].filter(of).map((wanted) => `${of(wanted)} ${wanted}`);
+  const parts = ["failed", "cancelled", "skipped", "waiting"].filter(of).map((wanted) => `${of(wanted)} ${wanted}`);
   return [
     `${of("success")} ok`,
     ...parts,

@@ -1,7 +1,7 @@
 import { count, duration } from "../base/text.ts";
 import type { Engine } from "../owner/engine.ts";
 import { Book } from "../plan/book.ts";
-import { type Facts, obstacleTo, waitsOn } from "../plan/decide.ts";
+import { type Facts, type Obstacle, obstacleTo, waitsOn } from "../plan/decide.ts";
 import { describeObstacle } from "../plan/rows.ts";
 import { identifyRun } from "../plan/run-report.ts";
 import { advance, dueAt } from "../plan/timetable.ts";
@@ -116,6 +116,7 @@ class Explainer {
     if (last.error_kind === "expired") {
       return ["expired", `${task.name} could not be redone: ${last.error}`, `${this.#command("mark", task)} success`];
     }
+    if (last.error_kind === "cancelled") return ["failed", `${task.name} was cancelled.`, `canteen run ${this.date}`];
     const skipped = [...closure([task], "readers")].filter((other) =>
       this.book.cell(other, this.interval)?.last.status === "skipped"
     );
@@ -214,6 +215,15 @@ class Explainer {
     return ["missing", `The schedule will not run it, because ${cause}.`, run];
   }
 
+  /** The command that runs what another pipeline lacks: for a day that reads hours, all of its hours. */
+  #supply({ task: { pipeline }, interval: lacking }: Obstacle): string {
+    const parts = overlaps(lacking, this.interval) ? [...pipeline.grid.within(this.interval)] : [];
+    const begun = parts.filter(({ start }) => start <= this.facts.now);
+    return begun.length > 1
+      ? `canteen backfill ${pipeline.name} --from ${begun[0]!.label} --to ${begun.at(-1)!.label}`
+      : `canteen run ${pipeline.name} --date ${lacking.label}`;
+  }
+
   #answer(task: Task, begun: boolean): [Answer, wholeRun?: boolean] {
     const { interval, facts } = this;
     const last = this.book.cell(task, interval)?.last;
@@ -227,7 +237,7 @@ class Explainer {
     const foreign = obstacle && other !== this.date;
     if (counts) {
       const command = foreign
-        ? `canteen ${obstacle.why === "absent" ? "run" : "why"} ${other}`
+        ? obstacle.why === "absent" ? this.#supply(obstacle) : `canteen why ${other}`
         : `canteen run ${this.date}`;
       return [[foreign ? "upstream" : "skipped", `${task.name} was skipped, because ${last.note}.`, command]];
     }
@@ -278,15 +288,24 @@ class Explainer {
     }
     const found = [...all.values()].sort((a, b) => STATES.indexOf(a.state) - STATES.indexOf(b.state));
     if (!only && found[0]!.state === "success") {
-      return [whole("success", `All ${count(tasks.length, "task")} succeeded.`, `canteen logs ${this.date}`)];
+      const done = tasks.length > 1 ? `All ${tasks.length} tasks succeeded` : `${tasks[0]!.name} succeeded`;
+      const partial = interval.end > this.facts.now
+        ? `, but the run is partial: its interval ends at ${this.#time(interval.end)}`
+        : "";
+      return [whole("success", `${done}${partial}.`, `canteen logs ${this.date}`)];
     }
+    // serve goes on with the last good settings, but nothing else starts without them.
+    const unset = !engine.scheduler.started && engine.project.faults.find((fault) => !fault.pipeline);
     const hold = engine.holds.get("disk") ?? engine.history.clockProblem(this.facts.now);
     const held = hold && ["worker", "due", "not_due", "queued"].includes(found[0]!.state)
       ? [whole("held", hold, "canteen status")]
       : [];
     // Skips and waits inside the run are consequences, and are named only when there is nothing else.
     const causes = found.filter(({ state }, i) => i === 0 || !["queued", "skipped", "success"].includes(state));
-    return [...held, ...causes].slice(0, MAX_REASONS);
+    const broken = unset && found[0]!.state !== "success"
+      ? [whole("broken", `Nothing can run until this is mended: ${describeFault(unset)}`, "canteen check")]
+      : [];
+    return [...broken, ...held, ...causes].slice(0, MAX_REASONS);
   }
 }
 
@@ -301,14 +320,25 @@ export function why(engine: Engine, input: { pipeline: string; task?: string; da
     look(engine, async (db) => {
       const [book, open] = [await Book.load(db, pipeline, span), await openRequests(db)];
       let answer: Why | undefined;
+      let succeeded = 0;
       for (const interval of grid.within(span)) {
         answer = {
           ...identifyRun(pipeline, interval),
           reasons: new Explainer(engine, book, interval, open).explain(task),
         };
-        if (answer.reasons[0]!.state !== "success") break;
+        if (answer.reasons[0]!.state !== "success") return answer;
+        succeeded++;
       }
-      return answer!;
+      if (succeeded === 1) return answer!;
+      const { date } = answer!;
+      const message = `${
+        task ? `${task.name} succeeded in all ${succeeded} runs` : `All ${succeeded} runs succeeded`
+      }.`;
+      const command = `canteen logs ${pipeline.name}${task ? ` ${task.name}` : ""} --date ${date}`;
+      return {
+        ...identifyRun(pipeline, { ...grid.at(span.start), ...span, label: date }),
+        reasons: [{ task: task?.name ?? null, state: "success", message, command }],
+      };
     })
   );
 }

@@ -2,7 +2,7 @@ import { deepStrictEqual as equal, doesNotMatch, match, ok } from "node:assert";
 import { COMMANDS } from "../../engine/cli/commands/index.ts";
 import { commandHelp } from "../../engine/cli/help.ts";
 import { Folder } from "../support/folder.ts";
-import { canteen, canteenJson } from "../support/program.ts";
+import { canteen, canteenJson, Process, PROGRAM, testWith } from "../support/program.ts";
 
 const PROJECT = { "sql/p/t.sql": "select 1 as n", "tasks/p.yaml": "params: { rate: 2 }" };
 
@@ -85,4 +85,40 @@ Deno.test("sql gives numbers as JSON numbers wherever that is exact, and keeps t
   }]);
   equal((await canteen(project.dir, ["sql", "select '=1+1' as a, -5 as b", "--csv"])).stdout, "a,b\n'=1+1,-5\n");
   ok(!(await canteen(project.dir, ["sql", "select chr(27) || '[2J' as a"])).stdout.includes("\x1b"));
+});
+
+Deno.test("run reports a success that it may not repeat, and says how to", async () => {
+  using project = new Folder({ "tasks/p.yaml": "tasks: { c: { command: 'true' } }" });
+  await canteen(project.dir, ["run"]);
+  match((await canteen(project.dir, ["run"])).stdout, /Nothing to do: .*--force/);
+  equal((await canteenJson(project.dir, ["run"])).runs.map(({ status }) => status), ["success"]);
+});
+
+Deno.test("a cancelled task is shown as cancelled, not as failed", async () => {
+  using project = new Folder({ "tasks/p.yaml": "tasks: { c: { command: 'kill -INT $(cat pid); sleep 60' } }" });
+  const script = `echo $$ > pid; exec "$@" run`;
+  const run = await new Process(project.dir, [script, "sh", ...PROGRAM], { program: ["sh", "-c"] }).exited;
+  equal(run.code, 1);
+  match(run.stdout, /⊘ c +cancelled/);
+  match((await canteen(project.dir, ["status"])).stdout, /c +⊘/);
+  match((await canteen(project.dir, ["why", "p"])).stdout, /c was cancelled/);
+});
+
+testWith(["script"], "on a terminal, a failed run gives its cause once", async () => {
+  using project = new Folder({ "sql/p/t.sql": "select error('no ' || 'luck')" });
+  const line = [...PROGRAM, "run"].map((word) => `'${word}'`).join(" ");
+  const { stdout } = await new Process(project.dir, [line, "/dev/null"], { program: ["script", "-qc"] }).exited;
+  match(stdout, /Alert \(failed\)/);
+  equal(stdout.match(/no luck/g).length, 1);
+});
+
+Deno.test("version is a command too, and schema takes --json", async () => {
+  using empty = new Folder();
+  match((await canteen(empty.dir, ["version"])).stdout, /^canteen \d/);
+  ok((await canteenJson(empty.dir, ["schema"])).properties.tasks);
+});
+
+Deno.test("a run of some tasks is not called partial once its interval has ended", async () => {
+  using project = new Folder({ ...PROJECT, "sql/p/u.sql": "select 2" });
+  match((await canteen(project.dir, ["run", "--task", "t"])).stdout, /1 of 1 task ok \(the others have not run\)/);
 });

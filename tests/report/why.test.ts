@@ -90,3 +90,26 @@ Deno.test("why: expired", async () => {
     "canteen run p --date 2026-10-12 --task t",
   );
 });
+
+Deno.test("why: a day that lacks hours names the command that runs them all, and then sums them up", async () => {
+  await using site = new Site({
+    "sql/p/t.sql": "from run.x",
+    "tasks/q.yaml": "interval: hour",
+    "sql/q/x.sql": "select 1",
+  });
+  await site.call("run", { pipeline: "p", date: DAY });
+  await explains(site, {}, "upstream", /has not run/, `canteen backfill q --from ${DAY}T00:00 --to ${DAY}T23:00`);
+  await site.call("run", { pipeline: "q", date: DAY });
+  await explains(site, { pipeline: "q" }, "success", /^All 24 runs succeeded/, `canteen logs q --date ${DAY}`);
+});
+
+Deno.test("why: a run made before its interval ended is called partial", async () => {
+  await using site = new Site(scheduled(), { now: `${DAY}T12:00Z` });
+  await site.run(DAY);
+  await explains(site, {}, "success", /partial: .* 2026-10-17 00:00 UTC/, `canteen logs p --date ${DAY}`);
+});
+
+Deno.test("why: broken settings come before a run that is due", async () => {
+  await using site = new Site(scheduled({}, { "canteen.yaml": "heartbeat: '${NOT_SET}'" }));
+  await explains(site, {}, "broken", /canteen.yaml:1: .*NOT_SET/, "canteen check");
+});

@@ -2,6 +2,7 @@ import { count } from "../../base/text.ts";
 import type { PipelineStatus } from "../../report/status.ts";
 import { wholeNumber } from "../arguments.ts";
 import { ANY_PIPELINE, command } from "../command.ts";
+import { outcomeOf } from "../run-view.ts";
 import { indent, paint, print, printJson, sign, type Style, table } from "../terminal.ts";
 
 const STYLES: Partial<Record<PipelineStatus["state"], Style>> = {
@@ -19,7 +20,7 @@ function stateOf({ state, paused }: PipelineStatus): string {
 /** Tasks down, runs across. The header has each run's day, hour or minute. */
 function grid({ runs, tasks, interval }: PipelineStatus): string {
   const from = interval === "month" ? 5 : interval === "hour" ? 11 : interval.endsWith("m") ? 14 : 8;
-  const statuses = runs.map((run) => new Map(run.tasks.map(({ task, status }) => [task, status])));
+  const statuses = runs.map((run) => new Map(run.tasks.map((cell) => [cell.task, outcomeOf(cell)])));
   const rows = tasks.map((task) => [task, ...statuses.map((run) => sign(run.get(task) ?? "missing"))]);
   const range = runs.length > 1 ? `${runs[0]!.label} to ${runs.at(-1)!.label}` : runs[0]!.label;
   return table([[range, ...runs.map(({ label }) => label.slice(from, from + 2))], ...rows], [
@@ -68,10 +69,11 @@ export const status = command({
       ]);
       print(table([["pipeline", "state", "recent runs", "last run", "next fire"], ...rows]));
     }
-    const statuses = pipelines.flatMap(({ runs }): { status: string }[] =>
-      pipelines.length === 1 ? runs.flatMap((run): { status: string }[] => run.tasks.length ? run.tasks : [run]) : runs
+    const seen = new Set(
+      pipelines.flatMap(({ runs }) => runs).flatMap((run) =>
+        pipelines.length === 1 && run.tasks.length ? run.tasks.map(outcomeOf) : run.status
+      ),
     );
-    const seen = new Set(statuses.map(({ status }) => status));
     if (seen.size > 1) print(`\n${[...seen].map((status) => `${sign(status)} ${status}`).join("   ")}`);
     const problems = [...held, ...pipelines.flatMap(troubles)];
     if (problems.length) print(`\n${problems.join("\n")}`);
