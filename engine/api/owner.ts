@@ -1,3 +1,4 @@
+import { messageOf } from "../base/errors.ts";
 import { Engine, type EngineOptions } from "../owner/engine.ts";
 import { type Call, Handover } from "./call.ts";
 import { type Input, type Operation, OPERATIONS, type Output } from "./operations.ts";
@@ -18,7 +19,9 @@ export class Owner {
   #closed?: Promise<void>;
 
   private constructor(readonly engine: Engine, readonly lock: Disposable) {
-    this.#timer = setTimeout(() => this.listen(), LISTEN_AFTER_MS);
+    const deaf = (error: unknown) =>
+      engine.log("warn", `Other commands will have to wait, since the socket cannot be opened: ${messageOf(error)}`);
+    this.#timer = setTimeout(() => this.listen().catch(deaf), LISTEN_AFTER_MS);
   }
 
   /** The process must be in the project's folder. The lock is given up when it closes, or if it cannot open. */
@@ -59,7 +62,7 @@ export class Owner {
       await Promise.allSettled(this.#calls);
       await engine.stop(Infinity);
       this.#closing.abort(new Handover());
-      await (await this.#socket)?.shutdown();
+      await this.#socket?.then((socket) => socket.shutdown(), () => {});
       await engine.store.close();
       this.lock[Symbol.dispose]();
     })();

@@ -1,19 +1,18 @@
-import { TaskError, UserError } from "../base/errors.ts";
-import type { Start } from "../plan/agenda.ts";
+import { UserError } from "../base/errors.ts";
 import { Book } from "../plan/book.ts";
 import { newRow } from "../plan/rows.ts";
 import { pipelineOf, pipelinesOf, taskOf } from "../project/load.ts";
-import type { Task } from "../project/model.ts";
 import { versionsOf } from "../runner/inputs.ts";
 import { columnsOf } from "../store/columns.ts";
-import { appendAttempts, latestAttempts, replaceAttempts } from "../store/ledger.ts";
+import { appendAttempts, replaceAttempts } from "../store/ledger.ts";
 import { identifier, tableName } from "../store/quote.ts";
-import type { Attempt, Request } from "../store/tables.ts";
+import type { Attempt } from "../store/tables.ts";
 import { iso } from "../time/clock.ts";
-import { type Interval, overlaps } from "../time/grid.ts";
+import { overlaps } from "../time/grid.ts";
 import type { Engine } from "./engine.ts";
-import { draft, requestsIn, setState } from "./requests.ts";
+import { draft } from "./requests.ts";
 import { spanOf } from "./submit.ts";
+import { abortFlights, withdraw } from "./withdraw.ts";
 
 /** Runs an operator's change between two steps of the scheduler, on the project as it is now. */
 function control<T>(engine: Engine, change: () => Promise<T>): Promise<T> {
@@ -22,18 +21,6 @@ function control<T>(engine: Engine, change: () => Promise<T>): Promise<T> {
     await engine.work();
     return await change();
   });
-}
-
-/** Stops attempts, and waits until their rows are written and taken in. Call it inside `exclusive`. */
-async function abortFlights(
-  engine: Engine,
-  chosen: (start: Start) => boolean,
-  message: string,
-): Promise<void> {
-  const flights = engine.flights.all.filter(({ start }) => chosen(start));
-  for (const flight of flights) flight.abort(new TaskError("cancelled", message));
-  await engine.flights.landing(flights);
-  engine.scheduler.collect();
 }
 
 /** Pauses or resumes. Resuming also vouches for the clock. Gives the names of the pipelines. */
@@ -52,65 +39,11 @@ export function setPaused(engine: Engine, name: string | undefined, paused: bool
   });
 }
 
-/** Withdraws requests, and ends every attempt and wait that only they wanted. Call it inside `exclusive`. */
-async function withdraw(engine: Engine, chosen: (request: Request) => boolean): Promise<number> {
-  const { agenda, store, project, clock } = engine;
-  const requests = (await store.use((db) => requestsIn(db, "open", "parked").execute())).filter(chosen);
-  const ids = new Set(requests.map(({ id }) => id));
-  await store.use((db) => setState(db, [...ids], "cancelled"));
-  agenda.rebuild(project, agenda.requests.filter(({ id }) => !ids.has(id)));
-  const unwanted = (task: Task, interval: Interval) => !agenda.backlog.demands(task, interval).length;
-  const orphaned = ({ task, interval, demands }: Start) =>
-    demands.some(({ request }) => ids.has(request.id)) && unwanted(task, interval);
-  await abortFlights(engine, orphaned, "Cancelled.");
-
-  const now = clock.now();
-  await store.transaction(async (db) => {
-    for (const request of requests) {
-      const pipeline = project.pipelines.get(request.pipeline);
-      const waiting = await db.tables.selectFrom("task_runs").select("interval_start").distinct().where(
-        "dag",
-        "=",
-        request.pipeline,
-      )
-        .where("not_before", "is not", null).execute();
-      for (const interval of pipeline ? waiting.map((row) => pipeline.grid.at(row.interval_start)) : []) {
-        if (!overlaps(interval, request)) continue;
-        const rows = (await latestAttempts(db, request.pipeline, interval)).sort((a, b) => a.id - b.id);
-        for (const last of new Map(rows.map((row) => [row.task, row])).values()) {
-          const task = pipeline!.tasks.get(last.task);
-          if (!task || last.not_before === null || !unwanted(task, interval)) continue;
-          const cancelled = {
-            error_kind: "cancelled",
-            error: "Cancelled.",
-            finished_at: now,
-            not_before: null,
-            retryable: false,
-          } as const;
-          if (last.status === "running") await replaceAttempts(db, [{ ...last, ...cancelled, status: "failed" }]);
-          else {await appendAttempts(db, [{
-              ...newRow(task, interval, engine.nextNumber(), now),
-              ...cancelled,
-              status: "skipped",
-              attempts: 0,
-              note: "cancelled",
-            }]);}
-        }
-      }
-    }
-    await engine.alerts.requestsClosed(db, requests.map((request) => ({ ...request, state: "cancelled" })));
-  });
-  agenda.forgetLedger();
-  for (const request of requests) engine.emit({ type: "closed", request, cancelled: true });
-  return requests.length;
-}
-
 /** Cancels a pipeline's requests, or the order that has a key. Gives how many there were. */
 export function cancel(engine: Engine, { pipeline, key }: { pipeline?: string; key?: string }): Promise<number> {
   return control(engine, () => {
-    if (key !== undefined) return withdraw(engine, (request) => request.key === key);
-    const names = pipelinesOf(engine.project, pipeline).map(({ name }) => name);
-    return withdraw(engine, (request) => names.includes(request.pipeline));
+    if (key !== undefined) return withdraw(engine, { key });
+    return withdraw(engine, { pipelines: pipelinesOf(engine.project, pipeline).map(({ name }) => name) });
   });
 }
 
@@ -167,7 +100,7 @@ export function reset(engine: Engine, name: string): Promise<{ tables: Record<st
     if (faults.length) {
       throw new UserError(`${name} is broken, so its tables are not known. Mend it first: canteen check`);
     }
-    await withdraw(engine, (request) => request.pipeline === name);
+    await withdraw(engine, { pipelines: [name] });
     await abortFlights(engine, ({ task }) => task.pipeline.name === name, "Stopped, because the pipeline was reset.");
     const suffix = `reset_${iso(engine.clock.now()).slice(0, 10).replaceAll("-", "")}_${engine.nextNumber()}`;
     const [tables, history] = [{} as Record<string, string>, `${name}@${suffix}`];

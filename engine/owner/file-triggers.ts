@@ -7,6 +7,7 @@ import { hull, type Interval, type Span } from "../time/grid.ts";
 import { SpanSet } from "../time/span-set.ts";
 import type { ChoreMaker } from "./chore.ts";
 import type { Engine } from "./engine.ts";
+import { landedFiles } from "./landing.ts";
 import { draft, requestsIn } from "./requests.ts";
 
 const LOOK_EVERY_MS = 5_000;
@@ -52,7 +53,7 @@ export const fileTriggers: ChoreMaker = (engine) => {
         const { grid, triggers: { file: trigger } } = pipeline;
         if (!trigger || pipeline.broken || engine.history.state(pipeline).paused) continue;
         const landed = new Map<number, FoundFile[]>();
-        for (const { file, span } of trigger.source.dated(pipeline.start)) {
+        for (const { file, span } of landedFiles(engine, pipeline, "the trigger", trigger.source, pipeline.start)) {
           const life = {
             start: Math.max(span.start, pipeline.start ?? -Infinity),
             end: Math.min(span.end, pipeline.end ?? Infinity, now),

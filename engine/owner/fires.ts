@@ -8,7 +8,7 @@ import type { Span } from "../time/grid.ts";
 import { SpanSet } from "../time/span-set.ts";
 import type { ChoreMaker } from "./chore.ts";
 import type { Engine } from "./engine.ts";
-import { type Draft, draft } from "./requests.ts";
+import { type Draft, draft, requestsIn } from "./requests.ts";
 
 /** Timers stop while a machine sleeps and wall time can jump, so the clock is read at least this often. */
 const LOOK_EVERY_MS = 5_000;
@@ -22,8 +22,26 @@ function lookbackOf(pipeline: Pipeline, due: Span, first: number): Draft[] {
   return span.start < span.end ? [draft(pipeline, span, "lookback", "all")] : [];
 }
 
+/** The tasks that have succeeded since the last of these failures of theirs. */
+async function mendedTasks(db: Session, { name }: Pipeline, failures: Attempt[]): Promise<Set<string>> {
+  const lastFailure = new Map(failures.toSorted((a, b) => a.id - b.id).map(({ task, id }) => [task, id]));
+  const successes = db.tables.selectFrom("task_runs").select("id")
+    .where("dag", "=", name).where("status", "=", "success").limit(1);
+  const mended = new Set<string>();
+  for (const [task, id] of lastFailure) {
+    if (await successes.where("task", "=", task).where("id", ">", id).executeTakeFirst()) mended.add(task);
+  }
+  return mended;
+}
+
 /** The recent runs that a second try could mend. */
-async function resumable(db: Session, engine: Engine, pipeline: Pipeline, now: number): Promise<Draft[]> {
+async function resumable(
+  db: Session,
+  engine: Engine,
+  pipeline: Pipeline,
+  first: number,
+  now: number,
+): Promise<Draft[]> {
   const { grid, tasks } = pipeline;
   const troubled = await troubledCells(db, pipeline, {
     start: grid.before(grid.at(now - pipeline.recheckDays * DAY_MS)).start,
@@ -36,25 +54,18 @@ async function resumable(db: Session, engine: Engine, pipeline: Pipeline, now: n
     !stuck.has(row.interval_start) && tasks.get(row.task)!.dependencies.some((on) => on.task.current);
   let rows = troubled.filter((row) => row.retryable || (row.error_kind !== "cancelled" && owed(row)));
   if (rows.length > MANY_FAILURES) {
-    const lastFailure = new Map(troubled.toSorted((a, b) => a.id - b.id).map(({ task, id }) => [task, id]));
-    const healthy = new Set<string>();
-    for (const [task, id] of lastFailure) {
-      const later = db.tables.selectFrom("task_runs").select("id").where("id", ">", id).where(
-        "dag",
-        "=",
-        pipeline.name,
-      );
-      if (await later.where("task", "=", task).where("status", "=", "success").limit(1).executeTakeFirst()) {
-        healthy.add(task);
-      }
-    }
-    rows = rows.filter((row) => healthy.has(row.task) || Math.abs(now - row.finished_at!) > HOUR_MS);
+    const mended = await mendedTasks(db, pipeline, troubled);
+    rows = rows.filter((row) => mended.has(row.task) || Math.abs(now - row.finished_at!) > HOUR_MS);
   }
   const spans = new SpanSet();
   for (const row of rows) {
     const interval = grid.at(row.interval_start);
     if (!engine.agenda.backlog.pending(tasks.get(row.task)!, interval)) spans.add(interval);
   }
+  // An edit, or a current-state task's success for another interval, can free a parked run without reaching it.
+  const parked = requestsIn(db, "parked").where("pipeline", "=", pipeline.name).where("start", ">=", first)
+    .clearOrderBy().orderBy("start", "desc").limit(MANY_FAILURES);
+  for (const request of await parked.execute()) spans.add(request);
   return [...spans].map((span) => draft(pipeline, span, "schedule", "resume"));
 }
 
@@ -67,7 +78,9 @@ async function requestsFor(
   const drafts = due.map((span) => draft(pipeline, span, "schedule", "due"));
   const origin = engine.history.origin(pipeline);
   if (due.length) drafts.push(...lookbackOf(pipeline, due.at(-1)!, Math.min(state.start!, origin)));
-  if (fired && origin < Infinity) drafts.push(...await engine.store.use((db) => resumable(db, engine, pipeline, now)));
+  if (fired && origin < Infinity) {
+    drafts.push(...await engine.store.use((db) => resumable(db, engine, pipeline, state.start!, now)));
+  }
   return drafts;
 }
 

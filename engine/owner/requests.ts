@@ -44,10 +44,14 @@ export async function setState(db: Session, ids: number[], state: Request["state
 }
 
 /**
- * What a finished request could not do in a paused or broken pipeline becomes that pipeline's one standing request,
- * so that a long pause leaves one row open and not thousands.
+ * What a request leaves undone in another pipeline, as in one that is paused or broken, becomes that pipeline's one
+ * standing request, so that a long pause leaves one row open and not thousands.
  */
-export async function handOver(db: Session, { request, suspended }: Entry, id: () => number): Promise<Request[]> {
+export async function handOver(
+  db: Session,
+  { request, suspended }: Pick<Entry, "request" | "suspended">,
+  id: () => number,
+): Promise<Request[]> {
   const made: Request[] = [];
   for (const { pipeline, span } of suspended) {
     const key = `follow:${pipeline.name}`;

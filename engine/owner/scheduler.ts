@@ -139,12 +139,15 @@ export class Scheduler {
       this.#adopted = true;
     }
     for (const entry of due) await run(entry);
+    const before = clock.now();
     const more = await this.#dispatcher.step();
     this.#failed = false;
     engine.hold("database", undefined);
     if (more) return 0;
     await engine.store.saveSchema();
-    return Math.min(LONGEST_SLEEP_MS, agenda.wakeAt - clock.now(), ...due.map(({ at }) => at - clock.elapsed()));
+    // While work is held nothing is decided, so the agenda may still name a time that had already passed.
+    const retryMs = agenda.wakeAt > before ? agenda.wakeAt - clock.now() : Infinity;
+    return Math.min(LONGEST_SLEEP_MS, retryMs, ...due.map(({ at }) => at - clock.elapsed()));
   }
 
   abortAttempts(which: Flight[] = this.engine.flights.all): void {

@@ -24,7 +24,10 @@ interface Run {
   /** Its pending tasks, in the order of the graph. */
   todo: Set<Task>;
   begun: boolean;
-  parked: boolean;
+  /** Whether its interval had not ended when it was last looked at. */
+  partial: boolean;
+  /** The names of its tasks that need a cell which nothing has asked for. */
+  parked: Set<string>;
   book?: Book;
 }
 
@@ -132,7 +135,7 @@ export class Agenda {
     if (run) run.begun = true;
   }
 
-  #find({ name }: Pipeline, { start }: Interval): Run | undefined {
+  #find({ name }: Pipeline, { start }: Pick<Interval, "start">): Run | undefined {
     return this.#runs.find((run) => run.interval.start === start && run.pipeline.name === name);
   }
 
@@ -147,6 +150,7 @@ export class Agenda {
       book,
       pending: backlog.pending,
       prompted: backlog.prompted,
+      isOpen: (pipeline, start) => !!this.#find(pipeline, { start }),
       flying: (id) => host.flying(id),
       firstScheduled: (pipeline) => history.state(pipeline).start ?? undefined,
       demands(task, interval) {
@@ -176,7 +180,8 @@ export class Agenda {
 
   #open(want: Want): Run | undefined {
     const { pipeline, request } = want;
-    const lane = `${pipeline.name} ${request.source}`;
+    // Second tries can wait for hours on a sensor, and must not take the place of a run that is due.
+    const lane = `${pipeline.name} ${request.redo === "resume" ? "resume" : request.source}`;
     const parallel = (request.pipeline === pipeline.name && request.parallel) || pipeline.parallel;
     if (this.#runs.filter((run) => run.lane === lane).length >= parallel) return undefined;
     const interval = this.backlog.nextInterval(want, (interval) => !!this.#find(pipeline, interval));
@@ -190,7 +195,8 @@ export class Agenda {
       pageEnd: want.span.end,
       todo: new Set(),
       begun: false,
-      parked: false,
+      partial: interval.end > this.host.clock.now(),
+      parked: new Set(),
     };
     this.#refill(run);
     this.#runs.push(run);
@@ -205,6 +211,7 @@ export class Agenda {
     );
     if (!book) return;
     const facts = this.facts(book);
+    if (run.partial && interval.end <= facts.now) this.#complete(run);
     let live = false;
     for (const task of run.todo) {
       const verdict = decide(task, interval, facts);
@@ -223,18 +230,32 @@ export class Agenda {
         if (verdict.is === "skip") {
           this.#skip(skippedRow(task, interval, verdict.by, this.host.nextNumber(), facts.now));
         }
-        if (verdict.is === "park") this.#park(run, book, facts.demands(task, interval));
+        if (verdict.is === "park") this.#park(run, task, book, facts.demands(task, interval));
+        else run.parked.delete(task.name);
         if (task.current && book.cell(task, interval)?.last.status === "success") this.backlog.prompted.add(task.id);
-        run.todo.delete(task);
-        this.backlog.cellsOf(task).delete(interval);
-        this.#tentative?.push([task, interval]);
-        this.#settled++;
+        this.#settle(run, task);
         continue;
       }
       live = true;
     }
     // A run that only waits for other runs gives up its place, or a few of them could hold up what they wait for.
     if (!live) this.#close(run, book);
+  }
+
+  #settle({ todo, interval }: Run, task: Task): void {
+    todo.delete(task);
+    this.backlog.cellsOf(task).delete(interval);
+    this.#tentative?.push([task, interval]);
+    this.#settled++;
+  }
+
+  /** A run's interval has ended under it, so what it did in part or left out is decided again. */
+  #complete(run: Run): void {
+    run.partial = false;
+    for (const task of run.pipeline.tasks.values()) {
+      if (this.backlog.demands(task, run.interval).length) this.backlog.unsettle(task, run.interval);
+    }
+    this.#refill(run);
   }
 
   /** The newest interval that has been run or is about to be. */
@@ -253,9 +274,9 @@ export class Agenda {
     this.record(row);
   }
 
-  #park(run: Run, book: Book, demands: Demand[]): void {
+  #park(run: Run, task: Task, book: Book, demands: Demand[]): void {
     const { start, end } = run.interval;
-    run.parked = true;
+    run.parked.add(task.name);
     if (book.parked.has(start)) return;
     const { request: cause } = demands.at(-1)!;
     const id = this.host.nextNumber();
@@ -281,10 +302,12 @@ export class Agenda {
   #close(run: Run, book: Book): void {
     const { pipeline, interval } = run;
     this.#runs.splice(this.#runs.indexOf(run), 1);
+    // Nothing would open the run again for a cell that is no longer wanted, and its readers would wait for ever.
+    for (const task of run.todo) if (!this.backlog.demands(task, interval).length) this.#settle(run, task);
     if (run.todo.size) return;
     const parked = book.parked.get(interval.start);
     const complete = pipeline.tasks.values().every((task) => book.cell(task, interval));
-    if (parked && !run.parked && complete) {
+    if (parked && !run.parked.size && complete) {
       this.#changes.unparked.push(parked.id);
       for (const other of this.#books) if (other.pipeline.name === pipeline.name) other.parked.delete(interval.start);
     }

@@ -22,6 +22,8 @@ export interface Facts {
   pending(task: Task, span: Span): Span | undefined;
   /** The current-state tasks, by id, that the newest pending interval has already brought up to date. */
   prompted: ReadonlySet<string>;
+  /** Whether the run of a pipeline that starts at an instant is being worked on. */
+  isOpen(pipeline: Pipeline, start: number): boolean;
   /** Whether this process is working on an attempt. */
   flying(id: number): boolean;
   /** The first interval that the scheduler ran of a pipeline. */
@@ -48,12 +50,8 @@ export type Verdict =
   | { is: "skip"; by: Obstacle }
   /** It needs a cell that nothing has asked for yet. */
   | { is: "park"; by: Obstacle }
-  | {
-    is: "run";
-    reason: Reason; /** It did its one-off work before, so its success is only restated. */
-    keep?: boolean;
-    expired?: Obstacle;
-  };
+  /** With `keep`, it did its one-off work before, so its success is only restated. */
+  | { is: "run"; reason: Reason; keep?: boolean; expired?: Obstacle };
 
 export interface Wait {
   task: Task;
@@ -155,7 +153,7 @@ function isTriggered(pipeline: Pipeline, interval: Interval, facts: Facts): bool
   if (!tables.length || interval.end > facts.now) return false;
   if (interval.start < (pipeline.start ?? -Infinity) || interval.end > (pipeline.end ?? Infinity)) return false;
   return tables.every((task) => {
-    const dependency: Dependency = { task, span: "same", data: false };
+    const dependency: Dependency = { task, span: "same", data: false, trigger: true };
     const cells = requiredCells(dependency, interval, facts);
     const holds = (cell?: Cell) => cell?.last.status === "success" && !cell.last.partial;
     if (task.current) {
@@ -216,6 +214,13 @@ export function reasonToRun(
   if (asked("stale", last.id) && !last.expired && last.code !== codeOf(task, overridesOf(demands))) return "stale";
 }
 
+/** Whether another open run will retry a current-state task. One that is not open might never get this run's place. */
+function isRetriedElsewhere(task: Task, interval: Interval, latest: Attempt, facts: Facts): boolean {
+  const { interval_start: start, interval_end: end } = latest;
+  return latest.not_before !== null && start !== interval.start && !task.dependencies.length &&
+    !!facts.pending(task, { start, end }) && facts.isOpen(task.pipeline, start);
+}
+
 /**
  * The scheduling rule. A cell runs when it is wanted, nothing it depends on is pending, and it has no attempt,
  * was cut short, was partial and has now ended, or depends on something with a higher number than its last attempt.
@@ -226,15 +231,16 @@ export function decide(task: Task, interval: Interval, facts: Facts): Verdict {
   if (latest?.status === "running" && facts.flying(latest.id)) return { is: "busy" };
   const on = waitsOn(task, interval, facts);
   if (on) return { is: "waiting", on };
-  if (latest && latest.not_before !== null && latest.interval_start !== interval.start) {
-    if (facts.pending(task, { start: latest.interval_start, end: latest.interval_end }) && !task.dependencies.length) {
-      return { is: "busy" };
-    }
-  }
+  if (latest && isRetriedElsewhere(task, interval, latest, facts)) return { is: "busy" };
 
   const demands = facts.demands(task, interval);
   const reason = reasonToRun(task, interval, cell, demands, facts);
   if (!reason || (task.final && interval.end > facts.now)) return { is: "settled" };
+  // The present is tried once for a backlog, also when that fails and older intervals still have their success.
+  const failedSince = latest?.status === "failed" && latest.as_of! >= interval.start && cell?.last.status === "success";
+  if (task.current && failedSince && !reasonToRun(task, interval, { last: latest }, demands, facts)) {
+    return { is: "settled" };
+  }
   const byHand = (since = 0) =>
     demands.filter(({ direct, request }) => direct && isByHand(request) && request.id > since);
   const obstacle = obstacleTo(task, interval, facts);

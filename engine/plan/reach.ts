@@ -2,6 +2,7 @@ import { closure } from "../project/graph.ts";
 import type { Pipeline, Project, Task } from "../project/model.ts";
 import type { Redo, Request } from "../store/tables.ts";
 import { hull, type Span } from "../time/grid.ts";
+import { triggersParts } from "./spans.ts";
 
 /** The cells of one pipeline that one request may cause to run. */
 export interface Want {
@@ -54,7 +55,8 @@ export function reachOf(request: Request, project: Project, horizon: (pipeline: 
     for (const { task: reader, dependency } of task.readers) {
       if (reader === task) continue;
       const { grid } = reader.pipeline;
-      const start = task.current ? span.start : pipeline.grid.at(span.start).end - 1;
+      const whole = task.current || triggersParts(dependency, grid.at(span.start));
+      const start = whole ? span.start : pipeline.grid.at(span.start).end - 1;
       const later = dependency.span === "earlier" && !task.current && !reader.current;
       let reached = grid.cover({ start, end: later ? Math.max(span.end, horizon(reader.pipeline)) : span.end });
       // Whichever interval changed, a current-state reader is out of date, so an interval that it has run is looked at.
@@ -64,6 +66,13 @@ export function reachOf(request: Request, project: Project, horizon: (pipeline: 
       }
       spans.set(reader, hull(spans.get(reader), reached));
     }
+  }
+  // What a broken pipeline reads may not be known, so it is owed a look at all that was rewritten meanwhile.
+  const all = [...wants.values()].map(({ span }) => span).reduce(hull, own.grid.cover(request));
+  for (const pipeline of project.pipelines.values()) {
+    if (!pipeline.broken || wants.has(pipeline) || horizon(pipeline) === -Infinity) continue;
+    const span = { start: all.start, end: Math.max(all.end, horizon(pipeline)) };
+    wants.set(pipeline, { request, pipeline, spans: new Map(), span });
   }
   return [...wants.values()];
 }

@@ -1,9 +1,20 @@
 import type { Dependency, Task } from "../project/model.ts";
 import { ALL_TIME, type Interval, type Span } from "../time/grid.ts";
 
-/** The intervals of a dependency that must have succeeded: those that end within the reader's. It may hold none. */
-export function requiredSpan({ task, span }: Dependency, interval: Interval): Span {
-  const { grid } = task.pipeline;
+/** Whether a dependency is a trigger whose intervals each hold several of its reader's, as a day holds its hours. */
+export function triggersParts({ task, trigger }: Dependency, reader: Interval): boolean {
+  const whole = task.pipeline.grid.at(reader.start);
+  // No change of the clocks makes one interval twice as long as another of its kind.
+  return !!trigger && whole.end - whole.start >= 2 * (reader.end - reader.start);
+}
+
+/**
+ * The intervals of a dependency that must have succeeded: those that end within the reader's, which may be none,
+ * or those of a trigger that hold it.
+ */
+export function requiredSpan(dependency: Dependency, interval: Interval): Span {
+  const { task: { pipeline: { grid } }, span } = dependency;
+  if (triggersParts(dependency, interval)) return grid.cover(interval);
   if (span === "order") return { start: interval.start, end: interval.start };
   if (span === "previous") return grid.before(interval);
   return { start: grid.at(interval.start).start, end: grid.at(interval.end).start };

@@ -39,12 +39,12 @@ export function advance(pipeline: Pipeline, before: PipelineState, now: number):
   const fire = cron.latest(now);
   const end = Math.min(grid.at(fire).start, pipeline.end ?? Infinity);
   const latest = grid.at(end - 1).start;
-  const start = pipeline.start ?? (before.start !== null && before.start <= now ? before.start : latest);
+  // A first interval that lies ahead is either the file's word, or the work of a wrong clock.
+  const first = pipeline.start !== undefined || (before.start ?? Infinity) <= now ? before.start : null;
+  const start = pipeline.start ?? first ?? latest;
   const requested = before.due_through === null ? start : before.due_through > now ? end : before.due_through;
   const due = [{ start: Math.max(start, requested, pipeline.catchup ? -Infinity : latest), end }];
-  if (pipeline.catchup && before.start !== null && before.start <= now) {
-    due.unshift({ start, end: Math.min(before.start, requested, end) });
-  }
+  if (pipeline.catchup && first !== null) due.unshift({ start, end: Math.min(first, requested, end) });
   const fired = before.seen_at === null || fire > before.seen_at;
   const seen_at = fired || before.seen_at! > now ? now : before.seen_at;
   return {

@@ -33,7 +33,11 @@ export function sortTasks(tasks: Task[], onCycle: (cycle: Task[]) => void): Task
 
 /** The tasks with intervals that a current-state task is built from, however indirectly. */
 function intervalSources(task: Task): Task[] {
-  return task.dependencies.flatMap((on) => on.task.current ? intervalSources(on.task) : on.task);
+  const above = new Set([task]);
+  for (const { current, dependencies } of above) {
+    for (const on of current ? dependencies : []) above.add(on.task);
+  }
+  return [...above].filter(({ current }) => !current);
 }
 
 /** Works out what follows from a task's place in the graph. Its dependencies must have been through this already. */
