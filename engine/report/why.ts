@@ -8,6 +8,7 @@ import { advance, dueAt } from "../plan/timetable.ts";
 import { closure, nameFrom } from "../project/graph.ts";
 import { pipelineOf, taskOf } from "../project/load.ts";
 import { describeFault, type Pipeline, type Task } from "../project/model.ts";
+import { hasNewContent, recordedInputs, versionsOf } from "../runner/inputs.ts";
 import type { Attempt, Request } from "../store/tables.ts";
 import { parseSpan } from "../time/dates.ts";
 import { type Interval, overlaps } from "../time/grid.ts";
@@ -59,6 +60,8 @@ class Explainer {
   readonly pipeline: Pipeline;
   readonly facts: Facts;
   readonly date: string;
+  /** The tasks whose dated files hold content that they have not read. */
+  readonly #outdated = new Set<Task>();
 
   constructor(readonly engine: Engine, readonly book: Book, readonly interval: Interval, readonly open: Request[]) {
     this.pipeline = book.pipeline;
@@ -131,6 +134,13 @@ class Explainer {
     const stale = staleness(task, this.interval, { last }, this.facts);
     if (stale) {
       return ["stale", `${task.name} ${stale}.`, `canteen backfill ${name} --from ${label} --to ${label} --stale`];
+    }
+    if (this.#outdated.has(task)) {
+      return [
+        "stale",
+        `${task.name} has a file that has landed or changed since it ran.`,
+        `canteen run ${this.date} --task ${task.name}`,
+      ];
     }
     if (last.expired) {
       return [
@@ -258,7 +268,18 @@ class Explainer {
     return [[foreign ? "upstream" : "queued", message, foreign ? `canteen why ${other}` : `canteen run ${this.date}`]];
   }
 
-  explain(only?: Task): Explanation[] {
+  async #compareFiles(tasks: Task[]): Promise<void> {
+    for (const task of tasks) {
+      const source = task.job.files?.source;
+      const last = this.book.cell(task, this.interval)?.last;
+      const known = last?.status === "success" && recordedInputs(last);
+      if (!known || task.current || !source?.pattern.dated) continue;
+      const now = await versionsOf(this.engine.project.dir, source.list(this.interval), known).catch(() => known);
+      if (hasNewContent(known, now)) this.#outdated.add(task);
+    }
+  }
+
+  async explain(only?: Task): Promise<Explanation[]> {
     const { pipeline, interval, engine } = this;
     const whole = (state: Explanation["state"], message: string, command: string | null) => ({
       task: null,
@@ -281,6 +302,7 @@ class Explainer {
       const last = this.book.cell(task, interval)?.last;
       return last && !last.partial && (last.interval_start === interval.start || tasks.every(({ current }) => current));
     });
+    await this.#compareFiles(only ? [only] : tasks);
     const all = new Map<string, Explanation>();
     for (const task of only ? [only] : tasks) {
       const [[state, message, command = null], wholeRun] = this.#answer(task, begun);
@@ -324,7 +346,7 @@ export function why(engine: Engine, input: { pipeline: string; task?: string; da
       for (const interval of grid.within(span)) {
         answer = {
           ...identifyRun(pipeline, interval),
-          reasons: new Explainer(engine, book, interval, open).explain(task),
+          reasons: await new Explainer(engine, book, interval, open).explain(task),
         };
         if (answer.reasons[0]!.state !== "success") return answer;
         succeeded++;

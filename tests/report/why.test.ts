@@ -113,3 +113,12 @@ Deno.test("why: broken settings come before a run that is due", async () => {
   await using site = new Site(scheduled({}, { "canteen.yaml": "heartbeat: '${NOT_SET}'" }));
   await explains(site, {}, "broken", /canteen.yaml:1: .*NOT_SET/, "canteen check");
 });
+
+Deno.test("why: a corrected file that has not been loaded yet", async () => {
+  const load = { load: "data/x_{ds}.csv", columns: { n: "integer" } };
+  await using site = new Site(scheduled({ x: load }, { [`data/x_${DAY}.csv`]: "n\n1\n" }));
+  await site.run(DAY);
+  await explains(site, {}, "success", /succeeded/, `canteen logs p --date ${DAY}`);
+  site.write({ [`data/x_${DAY}.csv`]: "n\n22\n" });
+  await explains(site, {}, "stale", /x has a file that has .* changed/, `canteen run p --date ${DAY} --task x`);
+});
