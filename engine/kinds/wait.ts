@@ -112,12 +112,6 @@ export const wait = kind({
 
     if (sql) {
       const query = definition.sql(sql, ["wait", "sql"], "query");
-      if (/\{(ds|ds_nodash|interval_start|interval_end)\}/.test(sql)) {
-        definition.fault(
-          ["wait", "sql"],
-          "has a placeholder in its SQL. Write $ds or $interval_start, without quotes.",
-        );
-      }
       return { timeoutS, shown: sql, sense: (context) => () => lookAtQuery(query, againMs, context) };
     }
     if (url) {

@@ -11,9 +11,9 @@ export const edits: ChoreMaker = (engine) => {
       await engine.refresh();
       const { faults, pipelines } = engine.project;
       const broken = Map.groupBy(faults, ({ pipeline }) => pipeline ?? "");
-      for (const name of new Set([...known, "", ...pipelines.keys()])) {
+      for (const name of new Set([...known, "", ...pipelines.keys(), ...broken.keys()])) {
         const what = name
-          ? `The pipeline ${name} is broken and does not run`
+          ? `${pipelines.has(name) ? `The pipeline ${name} is broken and` : name} does not run`
           : "The settings are broken, so the last good ones stay in use";
         const list = broken.get(name)?.slice(0, 10).map(describeFault).join("\n");
         engine.alerts.system(`broken:${name}`, list && `${what}:\n${list}\nAfter mending it, run: canteen check`);

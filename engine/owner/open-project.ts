@@ -25,6 +25,10 @@ export function storeFor(dir: string, settings: Settings, path = settings.databa
     return {
       // An extension is downloaded only when a pipeline's setup says `install`.
       autoinstall_known_extensions: "false",
+      // The first format with DICT_FSST, which writes text a third quicker. It needs DuckDB 1.3 to open.
+      storage_compatibility_version: "v1.3.0",
+      // A large insert then holds one row group for each thread, not five.
+      write_buffer_row_group_count: "1",
       temp_directory: spill,
       max_temp_directory_size: `${Math.round(cap)}B`,
       ...machine,

@@ -3,7 +3,7 @@ import { readsClock, readsIn, type TableRead } from "../store/analysis.ts";
 import { isName } from "../store/named-tables.ts";
 import { stampColumn } from "../store/partition.ts";
 import { type SetupStatement, setupStatements } from "../store/setup.ts";
-import { statementsOf } from "../store/tokens.ts";
+import { statementsOf, type Token } from "../store/tokens.ts";
 import { RUN_PARAMS } from "../store/values.ts";
 import { rejectsOf } from "../store/write.ts";
 import type { Dependency, Pipeline, Table, Task } from "./model.ts";
@@ -67,12 +67,20 @@ function offsetOf(piece: Piece, word: string): number {
   return Math.max(0, piece.statement.search(new RegExp(`\\b${RegExp.escape(word)}\\b(?<!--.*)`, "i")));
 }
 
+/** A table that no task names in `writes` may still be written by scripts beside its reader, which then go first. */
+function dependOnScripts(task: Task, table: string): void {
+  if (task.job.touches?.includes(table)) return;
+  for (const other of task.pipeline.tasks.values()) {
+    if (other.job.touches?.includes(table)) depend(task, { task: other, span: "same", data: true });
+  }
+}
+
 function addRead(task: Task, piece: Piece, read: TableRead, tables: Map<string, Table>): void {
   const { analysis } = piece.sql;
   const table = tables.get(read.table);
   const fault = (message: string) => piece.fault(offsetOf(piece, read.table), message);
   if (!table) {
-    if (!read.run) return;
+    if (!read.run) return dependOnScripts(task, read.table);
     const partitioned = [...tables].filter(([, { partitionColumn }]) => partitionColumn).map(([name]) => name);
     return fault(
       `reads run.${read.table}, but no task writes a table of that name.${suggest(read.table, partitioned)}`,
@@ -129,6 +137,11 @@ function includeSetup(piece: Piece, setup: SetupStatement[]): void {
   }
 }
 
+/** In SQL, `'{ds}'` and Airflow's `'{{ ds }}'` would be plain text, and match no rows. */
+function isPlaceholder({ type, text }: Token): boolean {
+  return type === "string" && /\{ *(ds|ds_nodash|(data_)?interval_(start|end)) *\}/.test(text);
+}
+
 /** Refuses SQL that cannot run, or that would give a different answer on a different day. */
 function checkPiece(task: Task, piece: Piece): boolean {
   const { syntaxError, clock, params } = piece.sql.analysis;
@@ -140,6 +153,13 @@ function checkPiece(task: Task, piece: Piece): boolean {
     piece.fault(
       clock.start,
       `reads the clock (${clock.text}), so a rerun would give other rows. Use $ds or $interval_end, or set allow_clock: true.`,
+    );
+  }
+  const pasted = piece.statement.includes("{") && statementsOf(piece.statement).flat().find(isPlaceholder);
+  if (pasted) {
+    piece.fault(
+      pasted.start,
+      `has a placeholder in its SQL (${pasted.text}). Write $ds or $interval_start, without quotes.`,
     );
   }
   const known = [...RUN_PARAMS, ...Object.keys(task.pipeline.params)];

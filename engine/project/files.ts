@@ -35,6 +35,18 @@ export function findPipelines(dir: string): Map<string, PipelineFiles> {
   return new Map([...found].sort(([a], [b]) => a < b ? -1 : 1));
 }
 
+/** SQL files that would be passed over in silence: those directly in `sql/`, or in a folder of a pipeline's folder. */
+export function straySql(dir: string): string[] {
+  const isSql = (name: string) => /\.sql$/i.test(name);
+  return visible(join(dir, "sql")).flatMap((pipeline) => {
+    if (isSql(pipeline)) return [`sql/${pipeline}`];
+    const folders = visible(join(dir, "sql", pipeline)).filter((name) => !name.includes("."));
+    return folders.flatMap((folder) =>
+      visible(join(dir, "sql", pipeline, folder)).filter(isSql).map((name) => `sql/${pipeline}/${folder}/${name}`)
+    );
+  });
+}
+
 /** Differs whenever a file of the project has been edited, added or removed. */
 export function projectStamp(dir: string): string {
   const files = [...findPipelines(dir).values()].flatMap(({ yaml, sql }) => [...yaml, ...sql.values()]);

@@ -5,7 +5,7 @@ import { analyseTokens, type Analysis } from "../store/analysis.ts";
 import { statementsOf } from "../store/tokens.ts";
 import { RUN_PARAMS } from "../store/values.ts";
 import { addDependencies, addTriggers, collectTables } from "./dependencies.ts";
-import { findPipelines, type PipelineFiles } from "./files.ts";
+import { findPipelines, type PipelineFiles, straySql } from "./files.ts";
 import { nameFrom, settleTask, sortTasks } from "./graph.ts";
 import { describeFault, type Fault, type Pipeline, type Project, type Task } from "./model.ts";
 import { type PipelineDraft, readPipeline } from "./pipeline.ts";
@@ -82,6 +82,12 @@ export async function loadProject(
   const owners: PipelineDraft[] = read.map(({ draft }) => draft);
   const drafts = new Map(read.flatMap(({ tasks }) => tasks).map((draft) => [draft.task, draft]));
   const pipelines = new Map(owners.map(({ pipeline }) => [pipeline.name, pipeline]));
+
+  // Each is a fault of its own, so that under the scheduler it stops no pipeline.
+  for (const file of straySql(dir)) {
+    const message = "this file would never run. Move it to sql/<pipeline>/<task>.sql, or start its name with _.";
+    faults.push({ file, line: 1, message, pipeline: file });
+  }
 
   const pieces = [...drafts.values()].flatMap((draft) => draft.pieces);
   const analyses = await analyse(pieces.map(({ statement, role }) => role === "foreign" ? "" : statement));

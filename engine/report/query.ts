@@ -2,6 +2,7 @@ import { ifExists, messageOf, TaskError, UserError } from "../base/errors.ts";
 import type { Engine } from "../owner/engine.ts";
 import { runFile } from "../owner/paths.ts";
 import type { Pipeline } from "../project/model.ts";
+import { analyse, type Analysis } from "../store/analysis.ts";
 import { copyTo } from "../store/copy.ts";
 import { showInterval } from "../store/partition.ts";
 import { bracket } from "../store/quote.ts";
@@ -81,6 +82,8 @@ export async function query(engine: Engine, input: QueryInput, signal: AbortSign
   if (!statements.length) throw new UserError("The query is empty.");
   const writing = statements.find((tokens) => !onlyReads(tokens));
   if (writing && !input.write) {
+    const [{ syntaxError }] = await engine.store.use((db) => analyse(db, [input.sql], "")) as [Analysis];
+    if (syntaxError) throw new UserError(`Parser Error: ${syntaxError.message}`, "failed");
     throw new UserError(
       `canteen sql only reads, and "${verbOf(writing)}" is not a query. To allow it, add --write.`,
       "failed",

@@ -16,6 +16,7 @@ import {
 import { bracket, identifier, literal, tableName } from "./quote.ts";
 import type { Column, Session } from "./session.ts";
 import type { Value } from "./values.ts";
+import { guardMode, recordMode } from "./write-mode.ts";
 
 export const WRITE_MODES = ["partition", "table", "merge", "history"] as const;
 
@@ -213,6 +214,7 @@ export async function writeTable(outer: WriteContext, target: Target, rows: Rows
   const { db, grid, values } = context;
   const { table, write, partitionBy } = target;
   const keyed = write === "merge" || write === "history";
+  const unrecorded = write !== "partition" && await guardMode(db, table, write);
   const staged = rows.stage || keyed || target.keep.length > 0;
   // With or without `keep`, a partition's query runs after its delete, so that a rerun sees what the first run saw.
   const stageFirst = staged && (rows.stage || write !== "partition");
@@ -230,6 +232,7 @@ export async function writeTable(outer: WriteContext, target: Target, rows: Rows
   let written: { rows: number; relation: string };
   if (keyed) {
     const fit = await fitTable(db, table, incoming, context.beforeAlter);
+    if (unrecorded) await recordMode(db, table, write);
     await (write === "merge" ? merge : applySnapshot)({ db, table, key: target.key, grid, values, from, ...fit });
     written = { rows: (await db.rows<{ n: number }>(`select count(*) as n from ${from}`))[0]!.n, relation: from };
   } else {

@@ -74,7 +74,9 @@ Deno.test("a mail server that says nothing holds up neither the record, the othe
   smtp.silent = true;
   await site.start("run", {});
   equal([await site.value("select status from task_runs"), await kinds(site)], ["failed", ["failed"]]);
-  await until(() => smtp.sockets.size && hook.posts.length);
+  const { alerts } = await site.engine();
+  // The log and the webhook have taken it.
+  await until(() => smtp.sockets.size && alerts.outbox.queue.alerts[0]?.sent_to.split(" ").length === 2);
   site.clock.advance(20_000);
   await delivered(site);
   match(site.logged.at(-1)!, /has not reached email ops@example.com.*No answer in 20 s/);
@@ -105,7 +107,8 @@ Deno.test("a run by hand delivers before it exits, also the alert of a task that
   site.write({ "sql/q/v.sql": "select 1 as n where false" });
   await site.start("run", { pipeline: "q" });
   await site.stop();
-  equal(hook.kinds, ["failed", "zero_rows"]);
+  // The second is for the command that the shutdown cut short, which is not idempotent and so is not resumed.
+  equal(hook.kinds, ["failed", "failed", "zero_rows"]);
 });
 
 Deno.test("a task's error stays text: it adds no mail header, pings no channel and runs no command", async () => {
@@ -120,6 +123,7 @@ Deno.test("a task's error stays text: it adds no mail header, pings no channel a
     error: `${error}\0`,
   });
   await site.start("run", {});
+  await until(() => hook.posts.length);
   (await site.engine()).alerts.system("odd", error);
   await until(() => hook.posts.length === 2);
   await site.stop();

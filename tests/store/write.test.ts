@@ -24,10 +24,8 @@ Deno.test("write: table replaces rows and columns, but keeps declared types and 
   equal([await site.rows("from own"), await typesOf(site, "own")], [[[1]], { n: "DECIMAL(12,2)" }]);
 });
 
-Deno.test("a table that goes back to partitions is refused while it has rows of no interval", async () => {
-  await using site = new Site(pipeline({ t: "select 1 as a" }));
-  await succeed(site, D1);
-  site.write(pipeline({}, "tasks: { t: { write: table } }"));
+Deno.test("a table that changes to partitions is refused while it has rows of no interval", async () => {
+  await using site = new Site(pipeline({ t: "select 1 as a" }, "tasks: { t: { write: table } }"));
   await succeed(site, D1);
   site.remove("tasks/p.yaml");
   match(await errorsOf(site, D1), /t has 1 row with no run_date/);

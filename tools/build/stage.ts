@@ -6,6 +6,8 @@ import type { Target } from "./targets.ts";
 
 export const RUN_FLAGS = [
   "-A",
+  // Without it, Deno warns at the first request whose body is read.
+  "--unstable-no-legacy-abort",
   // The stage holds everything, so Deno is to look for nothing.
   ...["--no-config", "--no-lock", "--no-npm", "--no-remote"],
   // Rows never pass through JavaScript, so a small young heap is enough, and an idle server is 6 MB smaller.

@@ -35,11 +35,13 @@ export async function judgeRecovery(incidents: Incidents, runs: EndedRun[], hist
   const { pipeline } = runs[0]!;
   const open = await incidents.open(pipeline, "failed", "deadline");
   if (!open.length) return;
-  // A run that was only looked at, and found to have succeeded long ago, proves nothing.
+  // A run that was only looked at, or is older than what failed, proves nothing.
   const since = Math.max(...open.map(({ attempt_id }) => attempt_id ?? 0));
-  const run = runs.findLast(({ report }) => report.tasks.some(({ id }) => id > since));
-  if (!run || await isAiling(incidents, pipeline, history)) return;
   const start = Math.min(...open.map(({ interval_start }) => interval_start!));
+  const run = runs.findLast(({ report, interval }) =>
+    interval.start >= start && report.tasks.some(({ id }) => id > since)
+  );
+  if (!run || await isAiling(incidents, pipeline, history)) return;
   const older = await failedRuns(incidents.db, pipeline, { start, end: Infinity });
   await incidents.resolve(open);
   await incidents.raise({

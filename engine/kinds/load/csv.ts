@@ -7,6 +7,8 @@ import type { Declared } from "./names.ts";
 import { type Reader, unionOf } from "./reader.ts";
 import { badFile, groupsOf, pathList, quoted, type Source } from "./source.ts";
 
+/** Each thread holds a few of these, and the default is 32 MB. */
+const BUFFER_BYTES = 2 * MAX_RECORD_LENGTH + 1024;
 const RAGGED = "error('CSV row is too short or too long')";
 
 /**
@@ -21,6 +23,7 @@ function select(group: CsvFile[], file: string, thorough: boolean, strict: boole
     `columns = {${all.map((name) => `${name}: 'VARCHAR'`).join(", ")}}`,
     `auto_detect = false, hive_partitioning = false, header = true, delim = ${literal(separator)}, null_padding = true`,
     `quote = '"', escape = '"', nullstr = '\n', allow_quoted_nulls = false, compression = '${gzip ? "gzip" : "none"}'`,
+    `max_line_size = ${MAX_RECORD_LENGTH}, buffer_size = ${BUFFER_BYTES}`,
     skip && `skip = ${skip}`,
     !strict && "strict_mode = false, parallel = false",
   ].filter(Boolean).join(", ");

@@ -1,0 +1,33 @@
+import { deepStrictEqual as equal, match } from "node:assert";
+import { Site } from "../support/site.ts";
+
+const yaml = (write) => ({
+  "tasks/p.yaml": `tasks: { t: { write: ${write}${/merge|history/.test(write) ? ", key: [day]" : ""} } }`,
+});
+
+for (
+  const [from, to] of [["partition", "table"], ["partition", "merge"], ["merge", "table"], ["merge", "history"], [
+    "history",
+    "table",
+  ]]
+) {
+  Deno.test(`changing write from ${from} to ${to} loses no row`, async () => {
+    await using site = new Site({ "sql/p/t.sql": "select $ds as day", ...yaml(from) });
+    await site.backfill("2026-10-14", "2026-10-15");
+    site.write(yaml(to));
+    match((await site.run("2026-10-16"))[0].tasks[0].error, new RegExp(`built with write: ${from}`));
+    equal(await site.value("select count(*) from t"), 2);
+    await site.execute("drop table t");
+    for (let n = 0; n < 2; n++) equal((await site.run("2026-10-16"))[0].status, "success");
+  });
+}
+
+Deno.test("a reader waits for a script of its pipeline that changes its table, even with no writes", async () => {
+  await using site = new Site({
+    "sql/p/a_reader.sql": "select n from totals where day = $ds",
+    "sql/p/by_hand.sql":
+      "create table if not exists totals (day date, n int); delete from totals where day = $ds; insert into totals values ($ds, 7)",
+  });
+  await site.backfill("2026-10-15", "2026-10-16");
+  equal(await site.rows("select n from a_reader"), [[7], [7]]);
+});
