@@ -70,8 +70,8 @@ function readingsOf(db: Session, looks: Look[]): Promise<Reading[]> {
   );
 }
 
-/** Requests that redo each of these tasks, and what follows it, wherever its files hold content that it has not read. */
-export async function healingRequests(engine: Engine, looks: Look[], like: Partial<Draft> = {}): Promise<Draft[]> {
+/** The intervals in which each task's files hold content that it has not read. With `readOnly` nothing is written. */
+export async function changedFiles(engine: Engine, looks: Look[], readOnly = false): Promise<Map<Task, SpanSet>> {
   const changed = new Map<Task, SpanSet>();
   for (const page of pagesOf(engine, looks)) {
     const touched = new Map<string, string>();
@@ -79,9 +79,9 @@ export async function healingRequests(engine: Engine, looks: Look[], like: Parti
       const { task } = page[row.look]!;
       const { grid } = task.pipeline;
       const known = recordedInputs(row)!;
-      const files = task.job.files!.source.list(grid.at(row.as_of ?? row.interval_start));
+      const list = () => task.job.files!.source.list(grid.at(row.as_of ?? row.interval_start));
       // A file that cannot be read right now is looked at again when it next changes.
-      const now = await versionsOf(engine.project.dir, files, known).catch(() => known);
+      const now = await Promise.try(() => versionsOf(engine.project.dir, list(), known)).catch(() => known);
       if (hasNewContent(known, now)) {
         // The present is redone for the run that asked.
         const start = task.current ? looks.find((look) => look.task === task)!.span.start : row.interval_start;
@@ -95,9 +95,16 @@ export async function healingRequests(engine: Engine, looks: Look[], like: Parti
     // Knowing a touched file's new stamp saves reading it at every look.
     const update = `update task_runs set inputs = new.inputs
       from (select unnest($1)::bigint as id, unnest($2) as inputs) new where task_runs.id = new.id`;
-    if (touched.size) await engine.store.use((db) => db.run(update, [[...touched.keys()], [...touched.values()]]));
+    if (touched.size && !readOnly) {
+      await engine.store.use((db) => db.run(update, [[...touched.keys()], [...touched.values()]]));
+    }
   }
-  return [...changed].flatMap(([task, spans]) =>
+  return changed;
+}
+
+/** Requests that redo each of these tasks, and what follows it, wherever its files have changed. */
+export async function healingRequests(engine: Engine, looks: Look[], like: Partial<Draft> = {}): Promise<Draft[]> {
+  return [...await changedFiles(engine, looks)].flatMap(([task, spans]) =>
     [...spans].map((span) => draft(task.pipeline, span, "heal", "all", { ...like, task: task.name }))
   );
 }

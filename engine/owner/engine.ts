@@ -139,6 +139,7 @@ export class Engine {
     const adopted = this.agenda.requests.map(({ id }) => id);
     this.#history = undefined;
     this.agenda.rebuild(this.project, []);
+    this.scheduler.readopt();
     await this.refresh(true);
     await this.read();
     await this.store.use(async (db) => {
@@ -148,7 +149,6 @@ export class Engine {
         if (adopted.includes(request.id)) this.adopt(request);
       }
     });
-    this.scheduler.readopt();
   }
 
   /** What every command that runs tasks does first. Call it inside `exclusive`. */

@@ -1,10 +1,31 @@
+import type { FileSource, FoundFile } from "../io/file-source.ts";
 import type { Task } from "../project/model.ts";
 import { DAY_MS } from "../time/clock.ts";
+import type { Span } from "../time/grid.ts";
 import { SpanSet } from "../time/span-set.ts";
 import { healingRequests, type Look } from "./changed-files.ts";
 import type { ChoreMaker } from "./chore.ts";
+import type { Engine } from "./engine.ts";
+import { landedFiles } from "./landing.ts";
 
 const LOOK_EVERY_MS = 5_000;
+
+/** The dated files that are watched for a task, with the intervals that read each. `list` finds those after an instant. */
+export function watchedFiles(
+  engine: Engine,
+  { name, pipeline, job, current }: Task,
+  list = (source: FileSource, since: number) => landedFiles(engine, pipeline, name, source, since),
+): { file: FoundFile; span: Span }[] {
+  const { grid } = pipeline;
+  const source = job.files?.source;
+  if (!source?.pattern.dated || current || pipeline.broken) return [];
+  const recent = grid.before(grid.at(engine.clock.now() - pipeline.recheckDays * DAY_MS)).start;
+  const since = source.archives.length ? -Infinity : recent;
+  return list(source, since).map(({ file, span }) => ({
+    file,
+    span: grid.cover({ start: Math.max(since, span.start), end: span.end }),
+  }));
+}
 
 /** Watches dated input files, and redoes the intervals whose files have landed late or changed. */
 export const healing: ChoreMaker = (engine) => {
@@ -17,21 +38,13 @@ export const healing: ChoreMaker = (engine) => {
       const looks: Look[] = [];
       const seen: typeof compared = new Map();
       for (const task of engine.project.tasks) {
-        const { pipeline, job } = task;
-        const { grid } = pipeline;
-        const source = job.files?.source;
-        if (!source?.pattern.dated || task.current || pipeline.broken || engine.history.state(pipeline).paused) {
-          continue;
-        }
-        const recent = grid.before(grid.at(engine.clock.now() - pipeline.recheckDays * DAY_MS)).start;
-        const since = source.archives.length ? -Infinity : recent;
+        if (!task.job.files || engine.history.state(task.pipeline).paused) continue;
         const [stamps, spans] = [new Map<string, string>(), new SpanSet()];
-        for (const { file, span } of source.dated(since)) {
+        for (const { file, span } of watchedFiles(engine, task)) {
           if (compared.get(task)?.get(file.name) !== file.stamp) {
-            const covered = grid.cover({ start: Math.max(since, span.start), end: span.end });
             // A pending cell is about to read the file, or is reading it. It is compared afterwards.
-            if (engine.agenda.backlog.pending(task, covered)) continue;
-            spans.add(covered);
+            if (engine.agenda.backlog.pending(task, span)) continue;
+            spans.add(span);
           }
           stamps.set(file.name, file.stamp);
         }

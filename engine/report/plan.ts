@@ -1,3 +1,6 @@
+import type { FileSource } from "../io/file-source.ts";
+import { changedFiles } from "../owner/changed-files.ts";
+import { watchedFiles } from "../owner/healing.ts";
 import type { Engine } from "../owner/engine.ts";
 import { requestsIn } from "../owner/requests.ts";
 import { Book, pageOf } from "../plan/book.ts";
@@ -62,6 +65,7 @@ function planRun(
   facts: Facts,
   due: boolean,
   newest: boolean,
+  changed: Task[],
 ): Pick<PlannedRun, "reason" | "tasks" | "why"> | undefined {
   const { book, now } = facts;
   const { pipeline } = book;
@@ -81,13 +85,16 @@ function planRun(
   const unrun = where((last) => !last || (last.partial && last.as_of === null && interval.end <= now));
   const cut = where((last) => last && (last.status === "running" || last.not_before !== null));
   const failed = where((last) => last && last.status !== "success").filter((task) => !cut.includes(task));
-  if (failed.length) {
+  if (failed.length && !failed.some((task) => changed.includes(task))) {
     const { last } = cells.get(failed.find((task) => cells.get(task)!.last.status === "failed") ?? failed[0]!)!;
     return result(
       "failed",
       [...failed, ...cut, ...unrun],
       last.error ? `${last.task} failed: ${last.error.split("\n")[0]}` : `${last.task} was skipped: ${last.note}`,
     );
+  }
+  if (changed.length) {
+    return result("due", [...changed, ...cut, ...unrun], `a file of ${changed[0]!.name} has landed or changed`);
   }
   if (cut.length) return result("due", [...cut, ...unrun], "it has begun and not finished");
   if (book.parked.has(interval.start)) return result("due", unrun, "it waits for something that has not run");
@@ -143,6 +150,12 @@ async function planPipeline(
   if (!(start < end)) return [];
 
   const spans = await suspects(db, pipeline, { start, end });
+  const list = (source: FileSource, since: number) => source.dated(since);
+  const looks = [...pipeline.tasks.values()].flatMap((task) =>
+    watchedFiles(engine, task, list).map(({ span }) => ({ task, span }))
+  );
+  const changed = await changedFiles(engine, looks, true);
+  for (const intervals of changed.values()) for (const span of intervals) spans.add(span);
   if (horizon > start) spans.add(grid.at(horizon - 1));
   // What an unfinished request has rewritten may have left later runs, here or in other pipelines, behind.
   for (const want of requests.flatMap((request) => reachOf(request, project, (other) => history.horizon(other)))) {
@@ -162,6 +175,7 @@ async function planPipeline(
         { ...engine.agenda.facts(book), now },
         !!due.first(interval),
         interval.end === horizon,
+        [...changed].filter(([, spans]) => spans.first(interval)).map(([task]) => task),
       );
       if (planned) runs.push({ ...identifyRun(pipeline, interval), ...planned });
     }

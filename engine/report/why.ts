@@ -1,4 +1,5 @@
 import { count, duration } from "../base/text.ts";
+import { changedFiles } from "../owner/changed-files.ts";
 import type { Engine } from "../owner/engine.ts";
 import { Book } from "../plan/book.ts";
 import { type Facts, type Obstacle, obstacleTo, waitsOn } from "../plan/decide.ts";
@@ -8,7 +9,6 @@ import { advance, dueAt } from "../plan/timetable.ts";
 import { closure, nameFrom } from "../project/graph.ts";
 import { pipelineOf, taskOf } from "../project/load.ts";
 import { describeFault, type Pipeline, type Task } from "../project/model.ts";
-import { hasNewContent, recordedInputs, versionsOf } from "../runner/inputs.ts";
 import type { Attempt, Request } from "../store/tables.ts";
 import { parseSpan } from "../time/dates.ts";
 import { type Interval, overlaps } from "../time/grid.ts";
@@ -269,14 +269,9 @@ class Explainer {
   }
 
   async #compareFiles(tasks: Task[]): Promise<void> {
-    for (const task of tasks) {
-      const source = task.job.files?.source;
-      const last = this.book.cell(task, this.interval)?.last;
-      const known = last?.status === "success" && recordedInputs(last);
-      if (!known || task.current || !source?.pattern.dated) continue;
-      const now = await versionsOf(this.engine.project.dir, source.list(this.interval), known).catch(() => known);
-      if (hasNewContent(known, now)) this.#outdated.add(task);
-    }
+    const loads = tasks.filter(({ job, current }) => !current && job.files?.source.pattern.dated);
+    const changed = await changedFiles(this.engine, loads.map((task) => ({ task, span: this.interval })), true);
+    for (const task of changed.keys()) this.#outdated.add(task);
   }
 
   async explain(only?: Task): Promise<Explanation[]> {

@@ -118,3 +118,15 @@ Deno.test("two pipelines that read each other's tables finish a backlog", async 
   await site.backfill("2026-10-01", "2026-10-10", { parallel: 1 });
   equal(await site.rows("select count(*), sum(n) from three"), [[10, 30]]);
 });
+
+Deno.test("extending a backfill after the price list was edited reprices no old day", async () => {
+  await using site = new Site({
+    "tasks/p.yaml": "tasks: { prices: { load: prices.csv, columns: { price: integer } } }",
+    "sql/p/sales.sql": "from prices",
+    "prices.csv": "price\n10\n",
+  });
+  await site.backfill("2026-10-10", "2026-10-11");
+  site.write({ "prices.csv": "price\n20\n" });
+  await site.backfill("2026-10-10", "2026-10-12");
+  equal((await site.rows("select price from sales order by run_date")).flat(), [10, 10, 20]);
+});

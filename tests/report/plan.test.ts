@@ -44,3 +44,16 @@ Deno.test("plan tells due from missing and failed, at any time, and creates no d
   await site.tick();
   equal(await planned(site, "2026-10-19T02:30"), ["12 failed c", "15 missing a,b,c", "17 due a,b,c", "18 due a,b,c"]);
 });
+
+Deno.test("plan shows a day whose file has changed as due", async () => {
+  const load = "tasks: { a: { load: 'in/{ds}.csv', columns: { n: integer } } }";
+  await using site = new Site({
+    "tasks/p.yaml": load,
+    "sql/p/b.sql": "from run.a",
+    "in/2026-10-15.csv": "n\n1\n",
+    "in/2026-10-16.csv": "n\n1\n",
+  });
+  await site.backfill("2026-10-15", "2026-10-16");
+  site.write({ "in/2026-10-15.csv": "n\n2\n", "in/2026-10-16.csv": "n\n1\n" });
+  equal(await planned(site), ["15 due a,b"]);
+});
