@@ -83,13 +83,18 @@ class Follower {
     if (event.type === "log" && event.level === "warn") call.emit(event);
     if (event.type === "stopped") this.#result.reject(new Handover());
     if (event.type === "closed" && this.#open.delete(event.request.id)) this.#cancelled ||= event.cancelled;
-    if (!this.everyRow && this.#all.size && engine.clock.elapsed() - this.#progressAt >= PROGRESS_EVERY_MS) {
-      this.#progressAt = engine.clock.elapsed();
-      const left = [...this.#open].reduce((sum, id) => sum + 1 - engine.agenda.backlog.progress(id), 0);
-      call.emit({ type: "progress", done: 1 - left / this.#all.size });
-    }
+    // A rest ends a burst of events, whose last ones would otherwise not be shown until the next.
+    if (event.type === "resting" || engine.clock.elapsed() - this.#progressAt >= PROGRESS_EVERY_MS) this.#progress();
     if (event.type === "resting") this.#rest();
     else if (event.type === "closed" && !this.#open.size && !this.atRest) this.#finish();
+  }
+
+  #progress(): void {
+    if (this.everyRow || !this.#all.size) return;
+    const { clock, agenda } = this.engine;
+    this.#progressAt = clock.elapsed();
+    const left = [...this.#open].reduce((sum, id) => sum + 1 - agenda.backlog.progress(id), 0);
+    this.call.emit({ type: "progress", done: 1 - left / this.#all.size });
   }
 
   #rest(): void {

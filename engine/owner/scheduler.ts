@@ -113,6 +113,8 @@ export class Scheduler {
     }
     this.#failed = true;
     engine.databaseTrouble(error);
+    // The wake is dropped below, so an attempt that ended during the step is taken in now.
+    this.#dispatcher.collect();
     engine.agenda.rebuild(engine.project);
     this.#woken = false;
     return RETRY_STEP_MS;
