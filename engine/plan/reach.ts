@@ -21,8 +21,8 @@ function levelsOf(request: Request, pipeline: Pipeline): Map<string, Redo> | und
   if (request.task === null) return undefined;
   const task = pipeline.tasks.get(request.task);
   const following = closure(task ? [task] : [], "readers");
-  // A backfill that finds the present changed reads it again, and redoes no past run for that.
-  const redone = task?.current && request.source === "backfill" ? new Set([task]) : following;
+  // An order that finds the present changed reads it again. Only `run` means past runs to be redone for that.
+  const redone = task?.current && request.source !== "run" ? new Set([task]) : following;
   return new Map(
     [...closure([...following], "dependencies")].map((task) => [task.name, redone.has(task) ? request.redo : "due"]),
   );
