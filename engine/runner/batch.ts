@@ -62,7 +62,7 @@ export class Batcher {
     let suspects: Task[] = [first.task];
     agenda.speculate();
     try {
-      return await this.host.store.use((db) =>
+      return await this.host.store.useBriefly((db) =>
         db.transaction(async () => {
           const around: Surroundings = {
             signal: stop.signal,

@@ -52,6 +52,7 @@ interface Open {
   /** A stand-in for a file that does not exist yet. */
   blank: boolean;
   broken: boolean;
+  threads: string;
 }
 
 /** The database file. It is opened on demand and let go soon after, so that other programs can have it. */
@@ -78,11 +79,19 @@ export class Store {
     const unfinished = !blank && !!ifExists(() => Deno.statSync(birth));
     // A kill or a full disk can cut the headers short. Only the mark tells that from a database which was damaged.
     if (unfinished && !missing && Deno.statSync(path).size < HEADER_BYTES) Deno.removeSync(path);
-    const create = () => DuckDBInstance.create(blank ? ":memory:" : path, config());
+    const settings = config();
+    const create = () => DuckDBInstance.create(blank ? ":memory:" : path, settings);
     const instance = await create()
       .catch((error) => /replaying WAL/.test(messageOf(error)) ? this.#replay().then(create) : Promise.reject(error))
       .catch((error) => Promise.reject(unopenable(path, error)));
-    const open: Open = { instance, catalog: new CatalogCache(), idle: [], blank, broken: false };
+    const open: Open = {
+      instance,
+      catalog: new CatalogCache(),
+      idle: [],
+      blank,
+      broken: false,
+      threads: settings.threads ?? "1",
+    };
     const session = new Session(await instance.connect(), open.catalog);
     open.idle.push({ session, scope: JSON.stringify(ENGINE_SCOPE) });
     try {
@@ -165,6 +174,17 @@ export class Store {
     } finally {
       await this.release(session);
     }
+  }
+
+  /** Like `use`, for many tiny statements: while nothing else runs, they are a fifth quicker with no threads to wake. */
+  useBriefly<T>(work: (db: Session) => Promise<T>, scope?: Scope): Promise<T> {
+    return this.use(async (db) => {
+      const { threads } = this.#open!;
+      if (this.#leases.size > 1 || threads === "1" || scope?.setup) return await work(db);
+      await db.run("set threads = 1");
+      // If this fails the database is broken, and reopening it brings the threads back.
+      return await work(db).finally(() => db.run(`set threads = ${threads}`).catch(() => {}));
+    }, scope);
   }
 
   transaction<T>(work: (db: Session) => Promise<T>): Promise<T> {
