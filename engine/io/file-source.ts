@@ -1,4 +1,4 @@
-import { isAbsolute, join, relative, resolve } from "node:path";
+import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { ifExists } from "../base/errors.ts";
 import type { Interval, Span } from "../time/grid.ts";
 import { placeholderPattern, spanOf, type Template } from "../time/template.ts";
@@ -71,6 +71,16 @@ export class FileSource {
     return [join(this.dir, "data/landing"), this.dir].find((root) => name.startsWith(`${root}/`)) ?? "/";
   }
 
+  /** The one folder in which all of its files land, if the date and any wildcard are in the file's name alone. */
+  get folder(): string | undefined {
+    const folder = dirname(this.#glob);
+    return WILD.test(folder) ? undefined : resolve(this.dir, folder);
+  }
+
+  get #glob(): string {
+    return this.pattern.parts.map((part) => "text" in part ? part.text : MARK + part.name + MARK).join("");
+  }
+
   /** Where version 1, 2, ... of a file belongs in an archive. */
   archivePath(archive: string, name: string, version: number): string {
     return join(versionFolder(archive, version), relative(this.#root(name), name));
@@ -102,8 +112,7 @@ export class FileSource {
 
   /** The files whose names hold a date after `since`, with the time each stands for: in the landing place, or in `folder`. */
   dated(since = -Infinity, folder?: string): { file: FoundFile; span: Span }[] {
-    const { parts, zone } = this.pattern;
-    const glob = parts.map((part) => "text" in part ? part.text : MARK + part.name + MARK).join("");
+    const [glob, { zone }] = [this.#glob, this.pattern];
     const matches = matcherOf(resolve(this.dir, glob));
     // A part of the path that spells no date by itself cannot be ruled out yet.
     const recent: Filter = (placeholders) => (spanOf(placeholders, zone)?.end ?? Infinity) > since;

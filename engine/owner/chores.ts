@@ -10,9 +10,11 @@ import { healing } from "./healing.ts";
 import { heartbeat } from "./heartbeat.ts";
 import { housekeeping } from "./housekeeping.ts";
 import { mqttTriggers } from "./mqtt-triggers.ts";
+import { watching } from "./watching.ts";
 
 /** The owner's chores, in the order in which they run. A new one is a file in this folder and a line here. */
 export const CHORES: ChoreMaker[] = [
+  watching,
   diskSpace,
   edits,
   fires,

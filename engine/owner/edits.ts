@@ -1,8 +1,6 @@
 import { describeFault } from "../project/model.ts";
 import type { ChoreMaker } from "./chore.ts";
 
-const LOOK_EVERY_MS = 5_000;
-
 /** Picks up edits to the project, and raises an alert for each pipeline that is broken. */
 export const edits: ChoreMaker = (engine) => {
   let known = new Set<string>();
@@ -19,7 +17,7 @@ export const edits: ChoreMaker = (engine) => {
         engine.alerts.system(`broken:${name}`, list && `${what}:\n${list}\nAfter mending it, run: canteen check`);
       }
       known = new Set(broken.keys());
-      return LOOK_EVERY_MS;
+      return engine.filePollMs;
     },
   };
 };

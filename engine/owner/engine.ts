@@ -20,6 +20,7 @@ import { readProject, storeFor } from "./open-project.ts";
 import { guardIntervals, recoverCrashes } from "./recovery.ts";
 import { type Draft, insertRequests, requestsIn } from "./requests.ts";
 import { Scheduler } from "./scheduler.ts";
+import { POLL_MS } from "./watching.ts";
 
 export interface EngineOptions {
   /** The project's folder, as an absolute path. The caller holds its lock. */
@@ -41,6 +42,10 @@ export class Engine {
   readonly holds = new Map<string, string>();
   /** Whether the `database` hold is only another program having the file open. */
   heldByAnother = false;
+  /** Whether the system is asked to report changes to files, as suits an owner that stays. */
+  watchesFiles = false;
+  /** How often the project's files and its inputs are looked at. */
+  filePollMs = POLL_MS;
   readonly #listeners = new Set<(event: EngineEvent) => void>();
   readonly #mutex = new Mutex();
   #history?: Promise<void>;

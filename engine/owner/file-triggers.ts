@@ -10,7 +10,6 @@ import type { Engine } from "./engine.ts";
 import { landedFiles } from "./landing.ts";
 import { draft, requestsIn } from "./requests.ts";
 
-const LOOK_EVERY_MS = 5_000;
 /** `tick` waits this long for a file to settle, and otherwise leaves it to the next one. */
 const LONGEST_SETTLING_MS = 30_000;
 
@@ -44,7 +43,7 @@ export const fileTriggers: ChoreMaker = (engine) => {
   const chore = {
     busy: false,
     async run() {
-      let next = LOOK_EVERY_MS;
+      let next = engine.filePollMs;
       chore.busy = false;
       if (engine.holds.has("clock")) return next;
       const { clock } = engine;

@@ -8,8 +8,6 @@ import type { ChoreMaker } from "./chore.ts";
 import type { Engine } from "./engine.ts";
 import { landedFiles } from "./landing.ts";
 
-const LOOK_EVERY_MS = 5_000;
-
 /** The dated files that are watched for a task, with the intervals that read each. `list` finds those after an instant. */
 export function watchedFiles(
   engine: Engine,
@@ -34,7 +32,7 @@ export const healing: ChoreMaker = (engine) => {
   return {
     afterWork: true,
     async run() {
-      if (engine.holds.has("clock")) return LOOK_EVERY_MS;
+      if (engine.holds.has("clock")) return engine.filePollMs;
       const looks: Look[] = [];
       const seen: typeof compared = new Map();
       for (const task of engine.project.tasks) {
@@ -53,7 +51,7 @@ export const healing: ChoreMaker = (engine) => {
       }
       await engine.submit(await healingRequests(engine, looks));
       compared = seen;
-      return LOOK_EVERY_MS;
+      return engine.filePollMs;
     },
   };
 };

@@ -62,38 +62,43 @@ export class Batcher {
     let suspects: Task[] = [first.task];
     agenda.speculate();
     try {
-      return await this.host.store.useBriefly((db) =>
-        db.transaction(async () => {
-          const around: Surroundings = {
-            signal: stop.signal,
-            write: () => Promise.resolve(db),
-            read: (work) => work(db),
-            needsOwnTransaction: refuseToShare,
-            startOver: refuseToShare,
-          };
-          const unobey = db.obey(stop.signal);
-          const began = clock.elapsed();
-          try {
-            for (let start: Start | undefined = first; start;) {
-              suspects = [start.task];
-              const disarm = clock.after(OVERRUN_MS, () => stop.abort());
-              const outcome = await new Execution(start, runningRow(start, this.host), this.host, around).run().finally(
-                disarm,
-              );
-              ended.push(outcome);
-              agenda.begin(start);
-              agenda.record(outcome.row);
-              start = agenda.ready().find((next) =>
-                next.task.pipeline === pipeline && !capacity.lack(next.task) && this.accepts(next)
-              );
-              if (stop.signal.aborted || ended.length >= BATCH_CELLS || clock.elapsed() - began > BATCH_MS) break;
+      return await this.host.store.use(
+        (db) =>
+          db.transaction(async () => {
+            const around: Surroundings = {
+              signal: stop.signal,
+              write: () => Promise.resolve(db),
+              read: (work) => work(db),
+              needsOwnTransaction: refuseToShare,
+              startOver: refuseToShare,
+            };
+            const unobey = db.obey(stop.signal);
+            const began = clock.elapsed();
+            try {
+              for (let start: Start | undefined = first; start;) {
+                suspects = [start.task];
+                const disarm = clock.after(OVERRUN_MS, () => stop.abort());
+                const outcome = await new Execution(start, runningRow(start, this.host), this.host, around).run()
+                  .finally(
+                    disarm,
+                  );
+                ended.push(outcome);
+                agenda.begin(start);
+                agenda.record(outcome.row);
+                start = agenda.ready().find((next) =>
+                  next.task.pipeline === pipeline && !capacity.lack(next.task) && this.accepts(next)
+                );
+                if (stop.signal.aborted || ended.length >= BATCH_CELLS || clock.elapsed() - began > BATCH_MS) break;
+              }
+            } finally {
+              unobey();
             }
-          } finally {
-            unobey();
-          }
-          suspects = ended.map(({ task }) => task);
-          return await record(db, ended);
-        }), pipeline.scope);
+            suspects = ended.map(({ task }) => task);
+            return await record(db, ended);
+          }),
+        pipeline.scope,
+        true,
+      );
     } catch {
       agenda.retract();
       for (const task of suspects) this.#quick.set(task.id, false);

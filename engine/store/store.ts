@@ -53,6 +53,8 @@ interface Open {
   blank: boolean;
   broken: boolean;
   threads: string;
+  /** Whether it has been turned down to one thread. */
+  single: boolean;
 }
 
 /** The database file. It is opened on demand and let go soon after, so that other programs can have it. */
@@ -90,6 +92,7 @@ export class Store {
       idle: [],
       blank,
       broken: false,
+      single: false,
       threads: settings.threads ?? "1",
     };
     const session = new Session(await instance.connect(), open.catalog);
@@ -127,8 +130,12 @@ export class Store {
     }
   }
 
-  /** Takes a session, opening the file if need be. Throws `Held` while another program has it. */
-  async acquire(scope: Scope = ENGINE_SCOPE): Promise<Session> {
+  /**
+   * Takes a session, opening the file if need be. Throws `Held` while another program has it.
+   * `tiny` is for many tiny statements, which are a fifth quicker with no other thread to wake. It lasts until the next
+   * session is taken.
+   */
+  async acquire(scope: Scope = ENGINE_SCOPE, tiny = false): Promise<Session> {
     const key = JSON.stringify(scope);
     const { session, fresh } = await this.#gate.run(async () => {
       const outdated = this.#open?.broken || (this.#open?.blank && this.creates && this.options.path !== ":memory:");
@@ -139,7 +146,13 @@ export class Store {
       const session = at >= 0
         ? open.idle.splice(at, 1)[0]!.session
         : new Session(await open.instance.connect(), open.catalog);
+      const single = tiny && !this.#leases.size;
       this.#leases.set(session, key);
+      if (single !== open.single && open.threads !== "1") {
+        // A failure here is the whole database's, and the session's next statement meets it too.
+        await session.run(`set threads = ${single ? 1 : open.threads}`).catch(() => {});
+        open.single = single;
+      }
       return { session, fresh: at < 0 };
     });
     try {
@@ -167,24 +180,13 @@ export class Store {
     this.#timer = setTimeout(() => this.#gate.run(() => this.#leases.size || this.#close()), LINGER_MS);
   }
 
-  async use<T>(work: (db: Session) => Promise<T>, scope?: Scope): Promise<T> {
-    const session = await this.acquire(scope);
+  async use<T>(work: (db: Session) => Promise<T>, scope?: Scope, tiny?: boolean): Promise<T> {
+    const session = await this.acquire(scope, tiny);
     try {
       return await work(session);
     } finally {
       await this.release(session);
     }
-  }
-
-  /** Like `use`, for many tiny statements: while nothing else runs, they are a fifth quicker with no threads to wake. */
-  useBriefly<T>(work: (db: Session) => Promise<T>, scope?: Scope): Promise<T> {
-    return this.use(async (db) => {
-      const { threads } = this.#open!;
-      if (this.#leases.size > 1 || threads === "1" || scope?.setup) return await work(db);
-      await db.run("set threads = 1");
-      // If this fails the database is broken, and reopening it brings the threads back.
-      return await work(db).finally(() => db.run(`set threads = ${threads}`).catch(() => {}));
-    }, scope);
   }
 
   transaction<T>(work: (db: Session) => Promise<T>): Promise<T> {

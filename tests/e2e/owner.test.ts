@@ -104,3 +104,17 @@ Deno.test("the socket works in a project whose path is too long for one, and is 
   equal((await canteen(project.dir, ["-C", deep, "run"])).code, 0);
   ok(!(Deno.statSync(project.path(`${deep}/data/.run`)).mode! & 0o077));
 });
+
+Deno.test("serve is told of an edit, a new pipeline and a corrected file, long before it would look", async () => {
+  const yaml = "schedule: '@daily'\nstart: 2026-10-16\nend: 2026-10-16\nrecheck_days: 100000";
+  const load = "tasks: { t: { load: 'in/{ds}.csv', columns: { n: integer }, settle_s: 0 } }";
+  using project = new Folder({ "tasks/p.yaml": `${yaml}\n${load}`, "in/2026-10-16.csv": "n\n1\n" });
+  await using server = await serve(project.dir);
+  const successes = (count: number) => until(() => server.stderr.split("task ok").length > count, "a run", 45_000);
+  await successes(1);
+  project.write({ "in/2026-10-16.csv": "n\n22\n" });
+  await successes(2);
+  project.write({ "sql/q/u.sql": "select 1", "tasks/q.yaml": yaml });
+  await successes(3);
+  equal(await value(project.dir, "select n from t"), 22);
+});

@@ -1,6 +1,6 @@
 import { deepStrictEqual as equal, match } from "node:assert";
 import { exampleFiles } from "../support/folder.ts";
-import { Site } from "../support/site.ts";
+import { Site, until } from "../support/site.ts";
 
 const project = (extra = "") => ({
   "tasks/p.yaml": `schedule: "30 2 * * *"
@@ -65,6 +65,8 @@ Deno.test("a change that keeps the size and the modification time is still seen"
   const name = "data/landing/staff_2026-10-16.csv";
   Deno.utimeSync(site.path(name), 1, 1);
   await site.tick("2026-10-17T02:30Z");
+  // Deno gives the change time in whole seconds.
+  await until(() => Date.now() > Deno.statSync(site.path(name)).ctime!.getTime() + 1020);
   site.write({ [name]: "name\nchef\n" });
   Deno.utimeSync(site.path(name), 1, 1);
   equal(await redone(site, "2026-10-17T09:00Z"), ["staff 16"]);

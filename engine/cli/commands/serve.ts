@@ -43,7 +43,7 @@ export const serve = command({
     const stop = Promise.withResolvers<string>();
     using _signals = onSignals(stop.resolve);
     const { serveHttp } = await import("../../api/http/server.ts");
-    owner.serving = true;
+    owner.serving = engine.watchesFiles = true;
     await owner.listen();
     engine.listen((event) => {
       const since = event.type === "run" ? Math.min(...event.run.requests.map(({ id }) => id)) : 0;
