@@ -7,8 +7,8 @@ import { Execution, type RunnerHost, runningRow, type Surroundings } from "./att
 import type { Capacity } from "./flights.ts";
 
 /** A batch commits after this long or this many cells, whichever comes first. */
-const BATCH_MS = 200;
-const BATCH_CELLS = 250;
+const BATCH_MS = 400;
+const BATCH_CELLS = 500;
 /** A cell that takes longer than this is stopped and run alone. */
 const OVERRUN_MS = 250;
 /** A task that took longer than this, or follows more rows than this, is not tried in a batch. */

@@ -41,6 +41,8 @@ const HEADER_BYTES = 3 * 4096;
 const CHECKPOINT_BYTES = 2 * 1024 * 1024;
 /** How long the file stays open after its last use. Reopening costs about 20 ms. */
 const LINGER_MS = 300;
+/** On a few thousand rows, these take longer than they save. */
+const COSTLY_OPTIMIZERS = "statistics_propagation,compressed_materialization,join_filter_pushdown,common_subplan";
 const MAX_IDLE_SESSIONS = 8;
 const ENGINE_SCOPE: Scope = { timezone: "UTC" };
 
@@ -53,8 +55,8 @@ interface Open {
   blank: boolean;
   broken: boolean;
   threads: string;
-  /** Whether it has been turned down to one thread. */
-  single: boolean;
+  /** Whether it is tuned for tiny statements. */
+  tiny: boolean;
 }
 
 /** The database file. It is opened on demand and let go soon after, so that other programs can have it. */
@@ -92,7 +94,7 @@ export class Store {
       idle: [],
       blank,
       broken: false,
-      single: false,
+      tiny: false,
       threads: settings.threads ?? "1",
     };
     const session = new Session(await instance.connect(), open.catalog);
@@ -132,8 +134,8 @@ export class Store {
 
   /**
    * Takes a session, opening the file if need be. Throws `Held` while another program has it.
-   * `tiny` is for many tiny statements, which are a fifth quicker with no other thread to wake. It lasts until the next
-   * session is taken.
+   * `tiny` is for many tiny statements, which are a quarter quicker with no other thread to wake and less planning. It
+   * lasts until the next session is taken.
    */
   async acquire(scope: Scope = ENGINE_SCOPE, tiny = false): Promise<Session> {
     const key = JSON.stringify(scope);
@@ -146,12 +148,13 @@ export class Store {
       const session = at >= 0
         ? open.idle.splice(at, 1)[0]!.session
         : new Session(await open.instance.connect(), open.catalog);
-      const single = tiny && !this.#leases.size;
+      const tuned = tiny && !this.#leases.size;
       this.#leases.set(session, key);
-      if (single !== open.single && open.threads !== "1") {
+      if (tuned !== open.tiny) {
         // A failure here is the whole database's, and the session's next statement meets it too.
-        await session.run(`set threads = ${single ? 1 : open.threads}`).catch(() => {});
-        open.single = single;
+        const [threads, off] = tuned ? [1, COSTLY_OPTIMIZERS] : [open.threads, ""];
+        await session.run(`set threads = ${threads}; set disabled_optimizers = '${off}'`).catch(() => {});
+        open.tiny = tuned;
       }
       return { session, fresh: at < 0 };
     });
