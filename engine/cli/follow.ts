@@ -1,7 +1,7 @@
 import type { Progress } from "../api/call.ts";
 import type { Input } from "../api/operations.ts";
 import { UserError } from "../base/errors.ts";
-import { count, duration } from "../base/text.ts";
+import { count, duration, thousands } from "../base/text.ts";
 import type { RunReport } from "../plan/run-report.ts";
 import { type Client, GRACE_MS } from "./client.ts";
 import { progressBar, runLine, tally, taskLine, waitLine, wasActive } from "./run-view.ts";
@@ -92,9 +92,9 @@ class Display {
     }
     if (!runs.length) return this.command === "tick" ? "Nothing is due." : `Nothing to do${done && `: ${done}`}.`;
     const ok = runs.filter(({ status }) => status === "success" || status === "partial").length;
-    const line = `${ok} of ${count(runs.length, "run")} ok${failed.length ? `, ${failed.length} failed` : ""} in ${
-      duration(this.elapsedS)
-    }${done && `; ${done}`}`;
+    const line = `${thousands(ok)} of ${count(runs.length, "run")} ok${
+      failed.length ? `, ${failed.length} failed` : ""
+    } in ${duration(this.elapsedS)}${done && `; ${done}`}`;
     return hint ? `${line}\n${hint}` : line;
   }
 }

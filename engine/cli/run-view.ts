@@ -1,5 +1,5 @@
 import type { Progress } from "../api/call.ts";
-import { count, duration } from "../base/text.ts";
+import { count, duration, thousands } from "../base/text.ts";
 import type { RunReport, TaskReport } from "../plan/run-report.ts";
 import type { Attempt } from "../store/tables.ts";
 import { indent, paint, sign } from "./terminal.ts";
@@ -48,7 +48,7 @@ export function tally({ tasks, status, interval_end }: RunReport): string {
   const of = (wanted: string) => tasks.filter((task) => outcomeOf(task) === wanted).length;
   if (of("success") === tasks.length && status !== "waiting") {
     const rest = Date.parse(interval_end) > Date.now() ? " (a partial run)" : " (the others have not run)";
-    return `${tasks.length} of ${count(tasks.length, "task")} ok${status === "partial" ? rest : ""}`;
+    return `${thousands(tasks.length)} of ${count(tasks.length, "task")} ok${status === "partial" ? rest : ""}`;
   }
   const parts = ["failed", "cancelled", "skipped", "waiting"].filter(of).map((wanted) => `${of(wanted)} ${wanted}`);
   return [

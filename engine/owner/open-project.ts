@@ -29,6 +29,8 @@ export function storeFor(dir: string, settings: Settings, path = settings.databa
       storage_compatibility_version: "v1.3.0",
       // A large insert then holds one row group for each thread, not five.
       write_buffer_row_group_count: "1",
+      // Each column of each small table takes a block, in memory and at every checkpoint. The default is 256 KiB.
+      default_block_size: "65536",
       temp_directory: spill,
       max_temp_directory_size: `${Math.round(cap)}B`,
       ...machine,

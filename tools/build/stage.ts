@@ -11,7 +11,8 @@ export const RUN_FLAGS = [
   // The stage holds everything, so Deno is to look for nothing.
   ...["--no-config", "--no-lock", "--no-npm", "--no-remote"],
   // Rows never pass through JavaScript, so a small young heap is enough, and an idle server is 6 MB smaller.
-  "--v8-flags=--max-semi-space-size=1",
+  // The old heap grows slowly too, since only a full collection frees the results that DuckDB has handed over.
+  "--v8-flags=--max-semi-space-size=1,--heap-growing-percent=20",
 ];
 const NATIVE_FILES = ["duckdb.node", "libduckdb.so"];
 /** The addon, and the schema libraries that hono-openapi would import if canteen used them. */
