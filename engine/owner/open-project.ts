@@ -31,6 +31,8 @@ export function storeFor(dir: string, settings: Settings, path = settings.databa
       write_buffer_row_group_count: "1",
       // Each column of each small table takes a block, in memory and at every checkpoint. The default is 256 KiB.
       default_block_size: "65536",
+      // Rows stay in memory until a checkpoint, and are replayed after a power cut. The default is 16 MiB.
+      checkpoint_threshold: "4MiB",
       temp_directory: spill,
       max_temp_directory_size: `${Math.round(cap)}B`,
       ...machine,
