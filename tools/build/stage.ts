@@ -12,7 +12,7 @@ export const RUN_FLAGS = [
   ...["--no-config", "--no-lock", "--no-npm", "--no-remote"],
   // Rows never pass through JavaScript, so a small young heap is enough, and an idle server is 6 MB smaller.
   // The old heap grows slowly too, since only a full collection frees the results that DuckDB has handed over.
-  "--v8-flags=--max-semi-space-size=1,--heap-growing-percent=20",
+  "--v8-flags=--max-semi-space-size=1,--heap-growing-percent=20,--compact-on-every-full-gc",
 ];
 const NATIVE_FILES = ["duckdb.node", "libduckdb.so"];
 /** The addon, and the schema libraries that hono-openapi would import if canteen used them. */
