@@ -12,7 +12,7 @@ const REMIND_AFTER_MS = DAY_MS - 5 * MINUTE_MS;
 const MAX_TASKS_A_DAY = 5;
 
 /** What a rule has found. */
-export interface Finding {
+interface Finding {
   kind: AlertKind;
   pipeline?: Pipeline;
   task?: string;

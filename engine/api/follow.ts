@@ -10,7 +10,7 @@ import type { Request } from "../store/tables.ts";
 import { overlaps, type Span } from "../time/grid.ts";
 import { type Call, Handover, type Progress } from "./call.ts";
 
-export interface Followed {
+interface Followed {
   cancelled: boolean;
   /** What kept some of the work from being done: a fault, or a hold. */
   problems: string[];

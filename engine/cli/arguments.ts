@@ -27,14 +27,8 @@ export function parseArguments(command: Command, argv: string[]) {
     if (token.kind !== "option") continue;
     const option = Object.hasOwn(known, token.name) ? known[token.name] : undefined;
     if (!option) {
-      throw refuse(
-        `${command.name} has no option ${token.rawName}.${
-          suggest(
-            token.rawName,
-            Object.keys(known).map((name) => `--${name}`),
-          )
-        }`,
-      );
+      const hint = suggest(token.rawName, Object.keys(known).map((name) => `--${name}`));
+      throw refuse(`${command.name} has no option ${token.rawName}.${hint}`);
     }
     if (option.value && (token.value === undefined || (!token.inlineValue && token.value.startsWith("--")))) {
       throw refuse(`${token.rawName} needs a value: ${token.rawName} ${option.value}.`);

@@ -104,7 +104,10 @@ export class Client {
             "failed",
           );
         }
-        if (held && told !== error.message) notice(told = error.message);
+        if (held && told !== error.message) {
+          told = error.message;
+          notice(told);
+        }
         await systemClock.sleep(held ? LONGEST_WAIT_MS : waitMs);
       }
     }

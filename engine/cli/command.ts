@@ -9,7 +9,7 @@ export interface Option {
   repeated?: boolean;
 }
 
-export interface Argument {
+interface Argument {
   /** `PIPELINE` and `TASK` are completed from the project. */
   name: string;
   optional?: boolean;
@@ -21,7 +21,7 @@ type ValueOf<O extends Option> = O extends { repeated: true } ? string[] | undef
   : O extends { value: string } ? string | undefined
   : boolean | undefined;
 
-export interface Invocation<Options extends Record<string, Option>> {
+interface Invocation<Options extends Record<string, Option>> {
   args: (string | undefined)[];
   options: { [Name in keyof Options]: ValueOf<Options[Name]> };
   json: boolean;

@@ -92,9 +92,9 @@ class Display {
     }
     if (!runs.length) return this.command === "tick" ? "Nothing is due." : `Nothing to do${done && `: ${done}`}.`;
     const ok = runs.filter(({ status }) => status === "success" || status === "partial").length;
-    const line = `${thousands(ok)} of ${count(runs.length, "run")} ok${
-      failed.length ? `, ${failed.length} failed` : ""
-    } in ${duration(this.elapsedS)}${done && `; ${done}`}`;
+    const failures = failed.length ? `, ${failed.length} failed` : "";
+    const score = `${thousands(ok)} of ${count(runs.length, "run")} ok${failures}`;
+    const line = `${score} in ${duration(this.elapsedS)}${done && `; ${done}`}`;
     return hint ? `${line}\n${hint}` : line;
   }
 }

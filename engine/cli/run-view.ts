@@ -27,9 +27,8 @@ export function taskLine(
     ? ["kept from before"]
     : [row.duration_s === null ? [] : duration(row.duration_s), row.attempts > 1 ? `attempt ${row.attempts}` : []]
       .flat();
-  const line = `  ${sign(row.status)} ${row.task.padEnd(width)}  ${what}${
-    facts.length ? paint("dim", ` (${facts.join(", ")})`) : ""
-  }`;
+  const aside = facts.length ? paint("dim", ` (${facts.join(", ")})`) : "";
+  const line = `  ${sign(row.status)} ${row.task.padEnd(width)}  ${what}${aside}`;
   return row.error ? `${line}\n${indent(row.error, 6)}` : line;
 }
 
@@ -38,9 +37,8 @@ export function waitLine({ row, label }: Row): string | undefined {
   const who = `${sign("waiting")} ${row.dag} ${label} ${row.task}`;
   if (row.status === "running") return row.note ? `${who}: ${row.note}` : undefined;
   if (row.not_before === null || row.error_kind === "shutdown") return undefined;
-  return `${who}: attempt ${row.attempts} failed, trying again in ${
-    duration((row.not_before - row.finished_at!) / 1000)
-  }: ${row.error!.split("\n")[0]}`;
+  const delay = duration((row.not_before - row.finished_at!) / 1000);
+  return `${who}: attempt ${row.attempts} failed, trying again in ${delay}: ${row.error!.split("\n")[0]}`;
 }
 
 /** "7 of 7 tasks ok", or "1 ok, 1 failed, 5 skipped". */

@@ -15,7 +15,7 @@ export function paint(style: Style, text: string): string {
 }
 
 /** The width of text on the screen, without its styles. */
-export function widthOf(text: string): number {
+function widthOf(text: string): number {
   return [...text.replace(new RegExp(`${OWN}\\[\\d+m`, "gu"), "")].length;
 }
 

@@ -1,7 +1,7 @@
 import { messageOf, TaskError } from "../base/errors.ts";
 import { type Clock, systemClock } from "../time/clock.ts";
 
-export interface RequestOptions {
+interface RequestOptions {
   method?: string;
   /** Sent only to the origin of the first URL, since they may hold a token. */
   headers?: Record<string, string>;

@@ -61,7 +61,7 @@ export function machineDefaults(memoryLimit?: string): Record<string, string> {
   return settingsFor({ memory, cores: navigator.hardwareConcurrency }, memoryLimit);
 }
 
-export interface Space {
+interface Space {
   /** The bytes that this user may still write. */
   free: number;
   /** The least that must stay free for work to start. */

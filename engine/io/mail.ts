@@ -16,7 +16,7 @@ export interface Mail {
   date?: Date;
 }
 
-export interface MailOptions {
+interface MailOptions {
   /** The project's folder. */
   dir: string;
   smtp?: { url: string; from: string };

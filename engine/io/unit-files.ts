@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { UserError } from "../base/errors.ts";
 
-export interface Installation {
+interface Installation {
   /** The project's folder. */
   dir: string;
   /** The words that start canteen. */

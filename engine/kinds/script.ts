@@ -34,11 +34,10 @@ function inspect(definition: Definition, idempotent: boolean): Set<string> {
     const verb = verbOf(tokens);
     const at = { file: tokens[0]!.start };
     if (TRANSACTION_VERBS.has(verb)) {
+      const action = verb === "force" ? "checkpoint" : verb;
       definition.fault(
         at,
-        `may not ${
-          verb === "force" ? "checkpoint" : verb
-        } by itself: canteen runs it in one transaction with its success record. Remove that statement.`,
+        `may not ${action} by itself: canteen runs it in one transaction with its success record. Remove that statement.`,
       );
     }
     const table = subjectOf(tokens, verb);

@@ -10,7 +10,7 @@ import { iso } from "../time/clock.ts";
 import type { Engine } from "./engine.ts";
 import { storeFor } from "./open-project.ts";
 
-export interface Copied {
+interface Copied {
   file: string;
   bytes: number;
   tables: number;

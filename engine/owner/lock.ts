@@ -14,7 +14,10 @@ export function tryLock(dir: string): Disposable | undefined {
       `Cannot use ${join(dir, RUN_FOLDER)}: ${messageOf(error)}. Run canteen as the user who owns the project.`,
     );
   }
-  if (!file.tryLockSync(true)) return void file.close();
+  if (!file.tryLockSync(true)) {
+    file.close();
+    return undefined;
+  }
   return {
     [Symbol.dispose]() {
       // A child that is being started shares the descriptor for a moment, so closing alone may not free the lock.

@@ -10,7 +10,7 @@ const QUIET_MS = 200;
 const LONGEST_DRAIN_MS = 30_000;
 const DISCONNECT_MS = 1_000;
 
-export interface ConnectionOptions {
+interface ConnectionOptions {
   clock: Clock;
   url: string;
   clientId: string;

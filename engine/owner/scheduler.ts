@@ -52,7 +52,11 @@ export class Scheduler {
     if (this.#loop) return this.wake();
     this.#chores = CHORES.map((make) => ({ chore: make(this.engine), at: -Infinity }));
     this.engine.listen(({ type }) => {
-      if (type === "closed") { for (const entry of this.#chores) if (entry.chore.afterWork) entry.at = -Infinity; }
+      if (type === "closed") {
+        for (const entry of this.#chores) {
+          if (entry.chore.afterWork) entry.at = -Infinity;
+        }
+      }
     });
     this.#loop = this.#run();
   }

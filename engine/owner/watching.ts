@@ -53,7 +53,10 @@ export const watching: ChoreMaker = (engine) => {
         const identity = folders.map((folder) => `${folder} ${Deno.statSync(folder).ino}`).join("\n");
         if (identity === watched) return engine.filePollMs;
         stop();
-        if (folders.length) listen(watcher = Deno.watchFs(folders, { recursive: false })).catch(stop);
+        if (folders.length) {
+          watcher = Deno.watchFs(folders, { recursive: false });
+          listen(watcher).catch(stop);
+        }
         if (watcher) engine.filePollMs = WATCHED_POLL_MS;
         watched = identity;
       } catch {

@@ -1,7 +1,7 @@
 import { directDependencies, nameFrom } from "../project/graph.ts";
 import type { Pipeline, Task } from "../project/model.ts";
 
-export interface Box {
+interface Box {
   task: Task;
   label: string;
   x: number;

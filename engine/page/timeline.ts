@@ -1,7 +1,7 @@
 import type { Span } from "../time/grid.ts";
 
 /** A part of a run with no long pause in it, and where it lies across the chart, from 0 to 100. */
-export interface Stretch extends Span {
+interface Stretch extends Span {
   left: number;
   width: number;
 }

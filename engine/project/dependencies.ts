@@ -57,7 +57,10 @@ export function depend(task: Task, dependency: Dependency): void {
   const known = task.dependencies.find((other) =>
     other.task === dependency.task && (!own || other.span === dependency.span)
   );
-  if (!known) return void task.dependencies.push(dependency);
+  if (!known) {
+    task.dependencies.push(dependency);
+    return;
+  }
   if (dependency.span === "earlier") known.span = "earlier";
   known.data ||= dependency.data;
   known.trigger ||= dependency.trigger;
@@ -176,7 +179,8 @@ export function addDependencies(draft: TaskDraft, tables: Map<string, Table>, pi
   const setup = setupStatements(task.pipeline.scope.setup).filter(({ defines }) => defines);
   for (const piece of draft.pieces) {
     if (setup.length && piece.role !== "foreign") includeSetup(piece, setup);
-    if (checkPiece(task, piece)) { for (const read of piece.sql.analysis.reads) addRead(task, piece, read, tables); }
+    if (!checkPiece(task, piece)) continue;
+    for (const read of piece.sql.analysis.reads) addRead(task, piece, read, tables);
   }
   for (const name of draft.after) {
     const [first, second] = name.split(".") as [string, string?];

@@ -65,11 +65,8 @@ export function readText(dir: string, file: string): string {
     if (text.includes("\0")) throw new TypeError();
     return text.replace(/\r\n?/g, "\n");
   } catch (error) {
-    throw new UserError(
-      `the file cannot be read: ${
-        error instanceof TypeError ? "it is not UTF-8 text. Save it as UTF-8" : messageOf(error)
-      }.`,
-    );
+    const reason = error instanceof TypeError ? "it is not UTF-8 text. Save it as UTF-8" : messageOf(error);
+    throw new UserError(`the file cannot be read: ${reason}.`);
   }
 }
 

@@ -33,17 +33,18 @@ function readFiles(dir: string, name: string, files: PipelineFiles, settings: Se
     yaml.fault([], `the pipeline has no tasks. Add sql/${name}/<task>.sql, or an entry under tasks.`);
   }
   if (names.length > MAX_TASKS_PER_PIPELINE) {
-    yaml.fault(
-      ["tasks"],
-      `the pipeline has ${count(names.length, "task")}, and the limit is ${
-        count(MAX_TASKS_PER_PIPELINE, "task")
-      }. Split it.`,
-    );
+    const limit = count(MAX_TASKS_PER_PIPELINE, "task");
+    yaml.fault(["tasks"], `the pipeline has ${count(names.length, "task")}, and the limit is ${limit}. Split it.`);
     names = [];
   }
   const tasks = names.map((task) => readTask(task, files.sql.get(task), draft, dir, settings));
   for (const { task } of tasks) pipeline.tasks.set(task.name, task);
-  if (unreadable) { for (const task of tasks) [task.pieces, task.task.job.link] = [[], undefined]; }
+  if (unreadable) {
+    for (const unread of tasks) {
+      unread.pieces = [];
+      unread.task.job.link = undefined;
+    }
+  }
   return { draft, tasks };
 }
 

@@ -202,12 +202,8 @@ export function readTask(
     fault(["timeout_s"], "is a sensor, which may not wait without limit. Give timeout_s a value above 0.");
   }
   if (policy.pool && !Object.hasOwn(settings.pools, policy.pool)) {
-    fault(
-      ["pool"],
-      `uses the pool "${policy.pool}", which is not under pools in canteen.yaml.${
-        suggest(policy.pool, Object.keys(settings.pools))
-      }`,
-    );
+    const hint = suggest(policy.pool, Object.keys(settings.pools));
+    fault(["pool"], `uses the pool "${policy.pool}", which is not under pools in canteen.yaml.${hint}`);
   }
   const task: Task = {
     id: `${pipeline.name}.${name}`,

@@ -106,12 +106,8 @@ export class YamlFile {
     const copy = structuredClone(value);
     removeUnknownKeys(schema, copy, at, (path, known) => {
       const key = String(path.at(-1));
-      this.fault(
-        path,
-        `${owner} has an unknown key "${key}".${
-          (path.length === at.length + 1 && elsewhere?.(key)) || suggest(key, known)
-        }`,
-      );
+      const hint = (path.length === at.length + 1 && elsewhere?.(key)) || suggest(key, known);
+      this.fault(path, `${owner} has an unknown key "${key}".${hint}`);
     });
     const { issues = [] } = v.safeParse(schema, copy);
     for (const issue of issues) {

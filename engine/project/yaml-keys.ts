@@ -50,7 +50,6 @@ export function describeIssue(issue: v.BaseIssue<unknown>): string {
   const hint = expected.includes("text") && issue.input !== null && !Array.isArray(issue.input)
     ? ". Put it in quotes"
     : "";
-  return `must be ${expected.join(" or ")}, not ${
-    issue.input === null ? "empty" : TYPE_WORDS[issue.received] ?? issue.received
-  }${hint}`;
+  const received = issue.input === null ? "empty" : TYPE_WORDS[issue.received] ?? issue.received;
+  return `must be ${expected.join(" or ")}, not ${received}${hint}`;
 }

@@ -22,7 +22,7 @@ export interface AlertReport {
   delivered_at: string | null;
 }
 
-export interface AlertFilter {
+interface AlertFilter {
   /** Only the problems that still stand, each with its newest alert. */
   open?: boolean;
   pipeline?: string;

@@ -20,7 +20,7 @@ import { hull, type Span } from "../time/grid.ts";
 
 export type DryRunOrder = Pick<RunOrder, "pipeline" | "date" | "task" | "force" | "params">;
 
-export interface TriedTask {
+interface TriedTask {
   pipeline: string;
   task: string;
   /** The date on which its first interval starts. */
@@ -124,9 +124,8 @@ async function runStep(stage: Stage, { task, span, params, report }: Step): Prom
   const rows = outcomes.flatMap(({ rows }) => rows ?? []);
   report.rows = rows.length ? rows.reduce((sum, n) => sum + n) : null;
   report.warnings = outcomes.flatMap(({ warnings }) => warnings ?? []).map(mask);
-  const total = `${report.rows === null ? "" : `${count(report.rows, "row")} in `}${
-    count(outcomes.length, "interval")
-  }`;
+  const intervals = count(outcomes.length, "interval");
+  const total = `${report.rows === null ? "" : `${count(report.rows, "row")} in `}${intervals}`;
   report.note = mask(outcomes.length > 1 ? total : outcomes[0]!.note);
   if (task.kind === "script" && statementsOf(task.sql!).some(writesFile)) report.note += "; its files were not written";
 }

@@ -4,7 +4,7 @@ import { pipelinesOf, refuseFaults } from "../project/load.ts";
 import type { Pipeline } from "../project/model.ts";
 import { worstCaseS } from "../project/policy.ts";
 
-export interface PipelineGraph {
+interface PipelineGraph {
   pipeline: string;
   description: string | null;
   schedule: string | null;

@@ -3,7 +3,7 @@ import { pipelineOf } from "../project/load.ts";
 import { iso } from "../time/clock.ts";
 import { look } from "./runs.ts";
 
-export interface HealthRow {
+interface HealthRow {
   pipeline: string;
   task: string;
   failures: number;

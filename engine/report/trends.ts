@@ -5,7 +5,7 @@ import { attemptsWithin } from "../store/ledger.ts";
 import type { Attempt } from "../store/tables.ts";
 import { look } from "./runs.ts";
 
-export type Point = Pick<Attempt, "status" | "duration_s" | "rows">;
+type Point = Pick<Attempt, "status" | "duration_s" | "rows">;
 
 export interface Trends {
   /** The intervals, oldest first. */

@@ -37,7 +37,7 @@ const STATES = [
   "success",
 ] as const;
 
-export interface Explanation {
+interface Explanation {
   /** Null when it is about the whole run. */
   task: string | null;
   state: typeof STATES[number];
@@ -89,11 +89,10 @@ class Explainer {
     const flight = this.engine.flights.all.find(({ row }) => row.id === last.id);
     if (last.status === "running" && last.not_before !== null) {
       const subject = flight?.waitingFor ?? task.job.shown ?? "its condition";
+      const deadline = this.#time(last.not_before);
       return [
         "sensor",
-        `${task.name} is waiting for ${subject}, since ${this.#time(last.started_at)}. It gives up at ${
-          this.#time(last.not_before)
-        }.`,
+        `${task.name} is waiting for ${subject}, since ${this.#time(last.started_at)}. It gives up at ${deadline}.`,
         (!flight && this.#wake) || `${this.#command("mark", task)} success`,
       ];
     }
@@ -348,9 +347,7 @@ export function why(engine: Engine, input: { pipeline: string; task?: string; da
       }
       if (succeeded === 1) return answer!;
       const { date } = answer!;
-      const message = `${
-        task ? `${task.name} succeeded in all ${succeeded} runs` : `All ${succeeded} runs succeeded`
-      }.`;
+      const message = task ? `${task.name} succeeded in all ${succeeded} runs.` : `All ${succeeded} runs succeeded.`;
       const command = `canteen logs ${pipeline.name}${task ? ` ${task.name}` : ""} --date ${date}`;
       return {
         ...identifyRun(pipeline, { ...grid.at(span.start), ...span, label: date }),

@@ -100,7 +100,6 @@ export function selectList(columns: Incoming[]): string {
 
 export function insertInto(table: string, columns: Incoming[], from: string): string {
   const names = columns.map(({ name }) => identifier(name)).join(", ");
-  return `insert into ${tableName(table)} (${names}) select ${
-    columns.map(({ value }) => value).join(", ")
-  } from ${from}`;
+  const values = columns.map(({ value }) => value).join(", ");
+  return `insert into ${tableName(table)} (${names}) select ${values} from ${from}`;
 }

@@ -24,9 +24,8 @@ const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$/;
 /** A leading apostrophe makes a spreadsheet show a cell as text. A plain number such as -5 is left alone. */
 function inert({ name, type }: Column): string {
   const [column, text] = [identifier(name), `${identifier(name)}::varchar`];
-  const risky = `regexp_matches(${text}, ${literal(FORMULA.source)}) and not regexp_matches(${text}, ${
-    literal(NUMBER.source)
-  })`;
+  const matches = (pattern: RegExp) => `regexp_matches(${text}, ${literal(pattern.source)})`;
+  const risky = `${matches(FORMULA)} and not ${matches(NUMBER)}`;
   const value = /^(VARCHAR|JSON|BLOB|ENUM\(.*\))$/.test(type)
     ? `case when ${risky} then '''' || ${text} else ${text} end`
     : column;

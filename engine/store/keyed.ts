@@ -8,7 +8,7 @@ import type { Column, Session } from "./session.ts";
 import type { Values } from "./values.ts";
 
 /** A write by key: the table, its columns, and the staged rows converted to them. */
-export interface KeyedWrite {
+interface KeyedWrite {
   db: Session;
   table: string;
   key: string[];
@@ -48,12 +48,8 @@ export async function merge(write: KeyedWrite): Promise<void> {
   const { db, table, key, values, fitted } = write;
   const rows = await keyedRows(write);
   const stamp = identifier(stampColumn(write.grid).name);
-  await db.run(
-    `delete from ${tableName(table)} old using ${rows} new where ${
-      same(key)
-    } and coalesce(old.${stamp} <= new.${stamp}, true)`,
-    values,
-  );
+  const superseded = `${same(key)} and coalesce(old.${stamp} <= new.${stamp}, true)`;
+  await db.run(`delete from ${tableName(table)} old using ${rows} new where ${superseded}`, values);
   await db.run(
     insertInto(table, byName(fitted), `${rows} new anti join ${tableName(table)} old on ${same(key)}`),
     values,

@@ -49,7 +49,7 @@ export interface Rows {
   keepTypes?: boolean;
 }
 
-export interface WriteContext {
+interface WriteContext {
   db: Session;
   grid: Grid;
   interval: Interval;
@@ -199,9 +199,8 @@ export async function isOvertaken(
   );
   if (later.length) return true;
   const dated = (await columnsOf(db, table))?.filter(({ name }) => /^valid_(from|to)$/i.test(name)).length === 2;
-  const sql = `select 1 from ${tableName(table)} where greatest(valid_from, valid_to) > ${
-    validityColumns(grid)[0]!.value
-  }`;
+  const start = validityColumns(grid)[0]!.value;
+  const sql = `select 1 from ${tableName(table)} where greatest(valid_from, valid_to) > ${start}`;
   return dated && (await db.rows(`${sql} limit 1`, values)).length > 0;
 }
 

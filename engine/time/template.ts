@@ -19,7 +19,7 @@ const PLACEHOLDERS = new Map<string, [read: Read, pattern: string]>([
   ["interval_end", [({ end }) => iso(end), "[\\d-]{10}T[\\d:]{8}Z"]],
 ]);
 
-export type Part = { text: string } | { name: string };
+type Part = { text: string } | { name: string };
 
 export interface TemplateOptions {
   /** Gives the value of `${NAME}`. Without it the reference stays as written, for a shell to expand. */

@@ -5,7 +5,7 @@ import { packOffline } from "./offline.ts";
 import { fillStage } from "./stage.ts";
 import type { Target } from "./targets.ts";
 
-export interface Build {
+interface Build {
   target: Target;
   /** An absolute path. */
   output: string;

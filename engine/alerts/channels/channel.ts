@@ -17,7 +17,7 @@ export interface Notice {
 }
 
 /** One way out for alerts. */
-export interface Channel {
+interface Channel {
   /** Where it leads, for messages. */
   target: string;
   /** Rejects unless the alert was taken, and soon after the signal is aborted. It may give a remark for the log. */

@@ -36,6 +36,7 @@ export async function summarise(incidents: Incidents, pipeline: Pipeline, reques
   const labels = [...new Set(failures.map((row) => grid.at(row.interval_start).label))];
   const interval = grid.at(first?.interval_start ?? request.start);
   const ending = request.state === "cancelled" ? "was cancelled" : "has ended";
+  const trouble = first ? count(labels.length, "failed run") : "warnings";
   await incidents.raise({
     kind: first ? "failed" : empty.length ? "zero_rows" : "check",
     pipeline,
@@ -45,9 +46,7 @@ export async function summarise(incidents: Incidents, pipeline: Pipeline, reques
     incident: `backfill:${name}:${request.id}`,
     over: !first,
     lines: [
-      `${name}: the backfill of ${from} to ${to} ${ending} with ${
-        first ? count(labels.length, "failed run") : "warnings"
-      }.`,
+      `${name}: the backfill of ${from} to ${to} ${ending} with ${trouble}.`,
       first && `Failed: ${listed(labels)}.\nThe first was in ${first.task}: ${excerpt(first.error)}`,
       empty.length > 0 && `Wrote no rows: ${listed(empty)}.`,
       warned.length > 0 && `Succeeded with a warning: ${listed(warned)}.`,

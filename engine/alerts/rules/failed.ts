@@ -21,6 +21,7 @@ export async function taskFailed(incidents: Incidents, { task, interval, row }: 
   const skipped = following.filter((other) => other !== task && !(other.final && row.partial)).map(({ name }) => name);
   const readers = following.flatMap(({ readers }) => readers.map((reader) => reader.task));
   const elsewhere = [...new Set(readers.filter((other) => other.pipeline !== pipeline).map(({ id }) => id))];
+  const tries = row.attempts > 1 ? ` after ${row.attempts} attempts` : "";
   await incidents.raise({
     kind: "failed",
     pipeline,
@@ -28,9 +29,7 @@ export async function taskFailed(incidents: Incidents, { task, interval, row }: 
     interval,
     attemptId: row.id,
     lines: [
-      `${pipeline.name}: ${name} failed for ${interval.label}${
-        row.attempts > 1 ? ` after ${row.attempts} attempts` : ""
-      }.`,
+      `${pipeline.name}: ${name} failed for ${interval.label}${tries}.`,
       excerpt(row.error),
       skipped.length > 0 && `${count(skipped.length, "task")} skipped: ${listed(skipped)}.`,
       elsewhere.length > 0 && `It also holds up ${listed(elsewhere)}.`,

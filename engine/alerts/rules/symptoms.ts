@@ -62,7 +62,7 @@ const warning: Symptom = {
 
 const SYMPTOMS = [zeroRows, slow, warning];
 
-export function symptomsOf(task: Task, row: Success): Symptom[] {
+function symptomsOf(task: Task, row: Success): Symptom[] {
   return SYMPTOMS.filter(({ suspect }) => suspect(task, row));
 }
 

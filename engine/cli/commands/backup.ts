@@ -13,10 +13,7 @@ export const backup = command({
   async run({ args: [file], json, client, from }) {
     const copy = await client.call("backup", { file: resolve(from, file!) });
     if (json) return printJson(copy);
-    print(
-      `Wrote and verified ${copy.file}: ${count(copy.tables, "table")}, ${count(copy.rows, "row")}, ${
-        size(copy.bytes)
-      }.`,
-    );
+    const contents = [count(copy.tables, "table"), count(copy.rows, "row"), size(copy.bytes)];
+    print(`Wrote and verified ${copy.file}: ${contents.join(", ")}.`);
   },
 });

@@ -58,11 +58,8 @@ export const schedule = command({
       print(`${paint("bold", pipeline ? `${pipeline}  ${text}` : text)}  ${words} (${zone.name})`);
       for (const fire of fires) {
         const weekday = new Date(zone.wall(fire)).toUTCString().slice(0, 3);
-        print(
-          `  ${weekday} ${zone.format(fire).replace("T", " ")}${
-            zone.name === "UTC" ? "" : paint("dim", `  ${iso(fire)}`)
-          }`,
-        );
+        const inUtc = zone.name === "UTC" ? "" : paint("dim", `  ${iso(fire)}`);
+        print(`  ${weekday} ${zone.format(fire).replace("T", " ")}${inUtc}`);
       }
     }
   },

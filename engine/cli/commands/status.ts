@@ -51,11 +51,8 @@ export const status = command({
     const next = ({ next_fire }: PipelineStatus) => next_fire?.replace("T", " ").replace(/:00Z$/, " UTC") ?? "";
     if (pipelines.length === 1) {
       const only = pipelines[0]!;
-      print(
-        `${paint("bold", only.pipeline)}  ${stateOf(only)}${
-          only.next_fire ? paint("dim", `  next fire ${next(only)}`) : ""
-        }`,
-      );
+      const nextFire = only.next_fire ? paint("dim", `  next fire ${next(only)}`) : "";
+      print(`${paint("bold", only.pipeline)}  ${stateOf(only)}${nextFire}`);
       print(indent(only.runs.length ? grid(only) : `No runs yet. Start one: canteen run ${only.pipeline}`));
     } else {
       const rows = pipelines.map((

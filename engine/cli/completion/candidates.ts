@@ -3,7 +3,7 @@ import { findPipelines } from "../../project/files.ts";
 import { type Command, GLOBAL_OPTIONS, type Option, optionsOf } from "../command.ts";
 
 type Word = [word: string, description?: string];
-export type Candidates = Word[] | "files" | "folders";
+type Candidates = Word[] | "files" | "folders";
 
 /** Bash passes words with their quotes, and splits them at `=` and `:`, which become words of their own. */
 export function fromBash(pieces: string[]): string[] {

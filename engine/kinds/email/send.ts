@@ -114,10 +114,11 @@ async function deliver(letter: Letter, definition: Definition, context: Context,
 
   const reached = waiting.filter(({ to }) => !refused.some((reply) => reply.startsWith(`${to} `)));
   const sent: Sent = { content, recipients: [...served, ...reached.map(({ key }) => key)], messageId };
+  const fate = file
+    ? "written to data/outbox (no SMTP server is set)"
+    : `sent to ${count(reached.length, "recipient")}`;
   return {
-    note: `"${subject}" ${
-      file ? "written to data/outbox (no SMTP server is set)" : `sent to ${count(reached.length, "recipient")}`
-    }`,
+    note: `"${subject}" ${fate}`,
     warnings: refused.map((reply) => `The mail server refused ${reply}.`),
     digest: JSON.stringify(sent),
   };

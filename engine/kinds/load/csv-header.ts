@@ -3,7 +3,7 @@ import { type Declared, lacking, lackingAdvice, matchNames } from "./names.ts";
 import { badFile, type Source, textOf } from "./source.ts";
 
 /** How a file's rows are laid out. Files that share one are read together. */
-export interface Layout {
+interface Layout {
   separator: string;
   /** The number of records above the header. */
   skip: number;

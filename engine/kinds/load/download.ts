@@ -7,7 +7,7 @@ import { type Arrival, formatOfName } from "./open.ts";
 import type { Scratch } from "./scratch.ts";
 import { badFile, type Format, quoted, type Source } from "./source.ts";
 
-export interface Download {
+interface Download {
   url: string;
   headers: Record<string, string>;
   /** Whether the records are a field of each page. */
@@ -48,13 +48,11 @@ async function nextField(context: Context, page: Source, download: Download, lin
   const { next, nextParam } = download;
   const given = (field: string) => `coalesce(json_extract_string(json, ${field}), '') not in ('', 'false')`;
   const path = next ? fieldPath(next) : "null::varchar";
+  const likelyNext = `case when regexp_full_match(k, '${NEXT_LIKE}') then ${given("k")} end`;
   const [row] = await context.read((db) =>
     db.rows<{ value: string | null; other: string | null }>(
       `select case when ${given(path)} then json_extract_string(json, ${path}) end as value,
-         list_filter(json_keys(json), lambda k: case when regexp_full_match(k, '${NEXT_LIKE}') then ${
-        given("k")
-      } end)[1]
-           as other
+         list_filter(json_keys(json), lambda k: ${likelyNext})[1] as other
        from ${documents([page], true)} order by value nulls last limit 1`,
     )
   ).catch((error) => explainJson(error, [page], context.signal));

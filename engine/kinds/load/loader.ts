@@ -15,7 +15,7 @@ import type { BadValue, Reader } from "./reader.ts";
 import { badValueIn, type Field, fieldsOf, selectRows } from "./select.ts";
 import { badFile, type Source } from "./source.ts";
 
-export interface LoadOptions {
+interface LoadOptions {
   columns?: Record<string, string>;
   mayLack: string[];
   spelling: Spelling;

@@ -42,21 +42,20 @@ export function momentOf(text: string, type: string, formats: string[], declared
   const when = (pattern: string, value: string) =>
     `case when regexp_full_match(${text}, '${pattern}') then ${value} end`;
   // DuckDB wants seconds before an offset, and no space.
-  const tidy = String
-    .raw`regexp_replace(regexp_replace(${text}, ' ([Z+-])', '\1'), '([T ]\d\d?:\d\d)([Z+ -])', '\1:00\2')`;
+  const unspaced = String.raw`regexp_replace(${text}, ' ([Z+-])', '\1')`;
+  const tidy = String.raw`regexp_replace(${unspaced}, '([T ]\d\d?:\d\d)([Z+ -])', '\1:00\2')`;
   const zone = String.raw`( ?(Z|[+-]\d\d(:?\d\d)?)| (UTC|GMT|\w+/[\w/+-]+))`;
   const nanos = type === "TIMESTAMP_NS" && when(iso(9), `try_cast(${text} as ${type})`);
-  return `coalesce(${
-    [
-      ...declared,
-      nanos,
-      fitted(when(iso(6) + zone, `try(${tidy}::timestamptz)`), type, true),
-      fitted(
-        `coalesce(${when(iso(6), `try_cast(${text} as timestamp)`)},
+  const readings = [
+    ...declared,
+    nanos,
+    fitted(when(iso(6) + zone, `try(${tidy}::timestamptz)`), type, true),
+    fitted(
+      `coalesce(${when(iso(6), `try_cast(${text} as timestamp)`)},
           ${when(String.raw`(19|20)\d{6}`, `try_strptime(${text}, '%Y%m%d')`)}, try_strptime(${text}, ${PLAIN}))`,
-        type,
-        false,
-      ),
-    ].filter(Boolean).join(", ")
-  })`;
+      type,
+      false,
+    ),
+  ];
+  return `coalesce(${readings.filter(Boolean).join(", ")})`;
 }

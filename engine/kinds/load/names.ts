@@ -43,7 +43,6 @@ export function lacking(columns: Declared[], matches: number[][], folders: Itera
 export function lackingAdvice(missing: string[], found: string[]): string {
   const names = found.filter(Boolean);
   const list = `${names.slice(0, 30).map((name) => name.slice(0, 80)).join(", ")}${names.length > 30 ? ", ..." : ""}`;
-  return `${missing.join(", ")}. It has: ${list}. Correct columns or, if that is to be expected, add may_lack: [${
-    missing.join(", ")
-  }].`;
+  const lacking = missing.join(", ");
+  return `${lacking}. It has: ${list}. Correct columns or, if that is to be expected, add may_lack: [${lacking}].`;
 }

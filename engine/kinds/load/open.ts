@@ -111,10 +111,6 @@ export async function openSource(
 export function sharedFormat([first, ...rest]: Source[]): Format {
   const other = rest.find(({ format }) => format !== first!.format);
   if (!other) return first!.format;
-  throw new TaskError(
-    "file",
-    `${first!.shown} is ${
-      first!.format
-    } and ${other.shown} is ${other.format}. A load reads one format: narrow its glob.`,
-  );
+  const formats = `${first!.shown} is ${first!.format} and ${other.shown} is ${other.format}`;
+  throw new TaskError("file", `${formats}. A load reads one format: narrow its glob.`);
 }

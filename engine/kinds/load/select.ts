@@ -7,7 +7,7 @@ import { matchNames } from "./names.ts";
 import type { BadValue, Cell, Reader } from "./reader.ts";
 
 /** Picks one interval's rows from a source that holds many. */
-export interface Slice {
+interface Slice {
   column: string;
   grid: Grid;
   interval: Interval;
@@ -93,11 +93,10 @@ export function selectRows(reader: Reader, fields: Field[], spelling: Spelling, 
     const dated = `(select *, ${date.value} as moment from ${withGuesses(from, [date])})`;
     const inside = within({ name: "moment", type }, slice.grid, slice.interval);
     const undated = slice.keepsUndated ? "true" : refuse(at, `${cell.value}::varchar`);
+    const guard = slice.keepsUndated ? "" : `and case when moment is null then ${undated} end`;
     // Plain conditions on a Parquet column let DuckDB skip most of the file. Text would only be parsed twice.
     from = type === cell.type
-      ? `(from ${dated} where ${inside} union all from ${dated} where moment is null ${
-        slice.keepsUndated ? "" : `and case when moment is null then ${undated} end`
-      })`
+      ? `(from ${dated} where ${inside} union all from ${dated} where moment is null ${guard})`
       : `(from ${dated} where coalesce(${inside}, ${undated}))`;
     converted[at] = { value: "moment" };
   }

@@ -21,7 +21,7 @@ interface Request {
   signal: AbortSignal;
 }
 
-export interface Result {
+interface Result {
   columns: Column[];
   rows: unknown[][];
 }

@@ -37,11 +37,10 @@ export function requestFailure(server: string, error: unknown): unknown {
     return new HttpError(response.status, `Trino at ${server} answered ${response.status}.${advice}`);
   }
   if (/CERT|UNABLE_TO_VERIFY/.test(code)) {
+    const reason = messageOf(error);
     return new TaskError(
       "connection",
-      `The certificate of ${server} is not trusted: ${
-        messageOf(error)
-      }. For a private authority, set the connection's ca.`,
+      `The certificate of ${server} is not trusted: ${reason}. For a private authority, set the connection's ca.`,
     );
   }
   return connectionError(`Could not reach Trino at ${server}`, error);

@@ -35,9 +35,8 @@ export function bindValues(sql: string, context: Context): string {
   const params = statementsOf(sql).flat().filter(({ type }) => type === "param");
   if (!params.length) return sql;
   const statement = splice(sql, params.map((param) => ({ first: param, last: param, text: "?" })));
-  return `execute immediate ${literal(statement)} using ${
-    params.map(({ text }) => constantOf(text, context)).join(", ")
-  }`;
+  const constants = params.map(({ text }) => constantOf(text, context)).join(", ");
+  return `execute immediate ${literal(statement)} using ${constants}`;
 }
 
 /** Turns `run.<table>` into the name of the table that holds the new rows. */

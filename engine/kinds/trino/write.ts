@@ -93,14 +93,13 @@ function preview(table: string, stage: string, partition: Partition, columns: Co
 function replacement(table: string, stage: string, partition: Partition, columns: Column[]): string {
   const names = columns.map(({ name }) => identifier(name));
   const old = partition.holds(`old.${identifier(partition.column.name)}`);
+  const inserted = names.map((name) => `new.${name}`);
   return `merge into ${identifier(table)} old
     using (select cast(null as boolean) as canteen_marker, ${names} from ${identifier(stage)}
       union all select true, ${names.map(() => "null")}) new
     on ${old} and ${old} = new.canteen_marker
     when matched then delete
-    when not matched and new.canteen_marker is null then insert (${names}) values (${
-    names.map((name) => `new.${name}`)
-  })`;
+    when not matched and new.canteen_marker is null then insert (${names}) values (${inserted})`;
 }
 
 /** Stages the result in a table of its own, checks it there, and publishes those very rows in one commit. */
@@ -124,11 +123,10 @@ export async function writePartition(write: Write, context: Context): Promise<Ou
   const stage = `${source}_${crypto.randomUUID().slice(0, 8)}`;
   try {
     const values = selectList(columns.map((column) => partition.guard(column)));
+    const aliases = result.map((_, i) => `c${i}`);
     const staged = await client.run(
       "stage the result",
-      `create table ${identifier(stage)} as select ${values} from ${bracket(sql)} result (${
-        result.map((_, i) => `c${i}`)
-      })`,
+      `create table ${identifier(stage)} as select ${values} from ${bracket(sql)} result (${aliases})`,
     );
     const rows = staged.rows[0]![0] as number;
     const future = preview(table, stage, partition, columns, existing);
@@ -142,11 +140,10 @@ export async function writePartition(write: Write, context: Context): Promise<Ou
       for (const change of changes) await client.run(change, `alter table ${identifier(table)} ${change}`);
       await client.run("replace the partition", replacement(table, stage, partition, columns));
     } else {
+      const transform = literal(partition.transform);
       await client.run(
         `create ${table}`,
-        `create table ${identifier(table)} with (format_version = 2, partitioning = array[${
-          literal(partition.transform)
-        }])
+        `create table ${identifier(table)} with (format_version = 2, partitioning = array[${transform}])
          as select * from ${identifier(stage)}`,
       );
     }

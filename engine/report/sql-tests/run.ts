@@ -18,7 +18,7 @@ import type { Clock } from "../../time/clock.ts";
 import { compare, type Difference } from "./compare.ts";
 import { Given, TestFault } from "./given.ts";
 
-export interface TestResult {
+interface TestResult {
   pipeline: string;
   task: string;
   name: string;
@@ -35,7 +35,10 @@ const RESULT = "temp.canteen_result";
 async function perform(db: TrialSession, { dir }: Project, clock: Clock, test: TestCase): Promise<void> {
   const { task, interval, params } = test;
   await db.enter(task.pipeline.scope);
-  if (task.job.writes) return void await db.transaction(() => rehearse({ db, dir, clock }, task, interval, params));
+  if (task.job.writes) {
+    await db.transaction(() => rehearse({ db, dir, clock }, task, interval, params));
+    return;
+  }
   const query = bracket(asQuery(task.sql!)!);
   await db.script(`create temporary table ${RESULT} as from ${query}`, runValues(interval, params));
 }
