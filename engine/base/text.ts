@@ -34,9 +34,14 @@ export function suggest(word: string, known: Iterable<string>): string {
   return ` Choose from: ${ranked.slice(0, 12).map(({ name }) => name).sort().join(", ")}${ranked[12] ? ", ..." : "."}`;
 }
 
+/** The length of the longest of some texts. */
+export function longest(texts: string[]): number {
+  return texts.reduce((length, text) => Math.max(length, text.length), 0);
+}
+
 /** Rows as aligned columns under a header, for messages and logs. */
 export function textTable(header: string[], rows: string[][]): string {
-  const widths = header.map((name, i) => rows.reduce((width, row) => Math.max(width, row[i]!.length), name.length));
+  const widths = header.map((name, i) => longest([name, ...rows.map((row) => row[i]!)]));
   return [header, ...rows].map((row) => row.map((cell, i) => cell.padEnd(widths[i]!)).join("  ").trimEnd()).join("\n");
 }
 

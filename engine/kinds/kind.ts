@@ -4,7 +4,7 @@ import type { Analysis } from "../store/analysis.ts";
 import type { Session } from "../store/session.ts";
 import type { Attempt } from "../store/tables.ts";
 import type { Params, Value } from "../store/values.ts";
-import type { Target } from "../store/write.ts";
+import type { Target } from "../store/target.ts";
 import type { Clock } from "../time/clock.ts";
 import type { Grid, Interval } from "../time/grid.ts";
 import type { Template, TemplateOptions } from "../time/template.ts";

@@ -9,7 +9,7 @@ import { tableName } from "../store/quote.ts";
 import type { Session } from "../store/session.ts";
 import { completeSetup } from "../store/setup.ts";
 import { hasWords, statementsOf, type Token, verbOf, writesFile } from "../store/tokens.ts";
-import type { Target } from "../store/write.ts";
+import type { Target } from "../store/target.ts";
 import { listOf, names, optional } from "./keys.ts";
 import { type Context, type Definition, kind } from "./kind.ts";
 import { defineChecks, tableKeys } from "./table-keys.ts";

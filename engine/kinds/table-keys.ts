@@ -3,7 +3,8 @@ import * as v from "valibot";
 import { count } from "../base/text.ts";
 import type { Check } from "../store/checks.ts";
 import { partitionTypeProblem } from "../store/partition.ts";
-import { isOvertaken, type Rows, type Target, WRITE_MODES, writeTable } from "../store/write.ts";
+import { type Target, WRITE_MODES } from "../store/target.ts";
+import { isOvertaken, type Rows, writeTable } from "../store/write.ts";
 import { listOf, names, optional, text, wholeNumber } from "./keys.ts";
 import type { Config, Context, Definition, Job, Outcome } from "./kind.ts";
 

@@ -1,56 +1,11 @@
 import { suggest } from "../base/text.ts";
-import { readsClock, readsIn, type TableRead } from "../store/analysis.ts";
-import { isName } from "../store/named-tables.ts";
-import { stampColumn } from "../store/partition.ts";
-import { type SetupStatement, setupStatements } from "../store/setup.ts";
-import { statementsOf, type Token } from "../store/tokens.ts";
-import { RUN_PARAMS } from "../store/values.ts";
-import { rejectsOf } from "../store/write.ts";
+import type { TableRead } from "../store/analysis.ts";
+import { setupStatements } from "../store/setup.ts";
 import type { Dependency, Pipeline, Table, Task } from "./model.ts";
+import { checkPiece, includeSetup, offsetOf, type Piece } from "./pieces.ts";
 import type { PipelineDraft } from "./pipeline.ts";
-import type { Piece, TaskDraft } from "./task.ts";
-
-const OWN_TABLES = new Set(["task_runs", "alerts"]);
-
-/** Tables of pipelines that could not be read in full. What is known of them may be a guess, so no fault rests on it. */
-const guessed = new WeakSet<Table>();
-
-/** Finds each table's one writer. */
-export function collectTables(drafts: TaskDraft[]): Map<string, Table> {
-  const tables = new Map<string, Table>();
-  for (const { task, fault } of drafts) {
-    const stamp = stampColumn(task.pipeline.grid).name;
-    const claim = (written: string, table: Table) => {
-      const name = written.toLowerCase();
-      const other = tables.get(name)?.writer;
-      if (OWN_TABLES.has(name)) {
-        fault(["into"], `writes ${name}, which is canteen's own table. Choose another name with into.`);
-      } else if (name.includes(".")) fault(["into"], `writes "${written}". Give a plain table name, without a schema.`);
-      else if (other) {
-        const { file, line } = other.place;
-        fault(
-          ["into"],
-          `writes the table ${name}, as ${other.id} does (${file}:${line}). Give one of them another name with into.`,
-        );
-      } else tables.set(name, table);
-      if (task.pipeline.broken) guessed.add(table);
-      task.locks.push(name);
-    };
-    for (const target of task.job.writes ?? []) {
-      const partitionColumn = target.write === "partition" ? target.partitionBy?.toLowerCase() ?? stamp : undefined;
-      claim(target.table, { writer: task, target, partitionColumn });
-      if (target.keep.length) {
-        claim(rejectsOf(target.table), {
-          writer: task,
-          target,
-          partitionColumn: target.write === "table" ? undefined : stamp,
-        });
-      }
-    }
-    task.locks.push(...task.job.touches ?? []);
-  }
-  return tables;
-}
+import { guessed } from "./tables.ts";
+import type { TaskDraft } from "./task.ts";
 
 export function depend(task: Task, dependency: Dependency): void {
   const own = dependency.task === task;
@@ -64,10 +19,6 @@ export function depend(task: Task, dependency: Dependency): void {
   if (dependency.span === "earlier") known.span = "earlier";
   known.data ||= dependency.data;
   known.trigger ||= dependency.trigger;
-}
-
-function offsetOf(piece: Piece, word: string): number {
-  return Math.max(0, piece.statement.search(new RegExp(`\\b${RegExp.escape(word)}\\b(?<!--.*)`, "i")));
 }
 
 /** A table that no task names in `writes` may still be written by scripts beside its reader, which then go first. */
@@ -118,59 +69,6 @@ function addRead(task: Task, piece: Piece, read: TableRead, tables: Map<string, 
     fault(`reads its own table ${read.table}, which does not exist before its first run. Declare its columns.`);
   }
   if (!task.current) depend(task, { task, span: "previous", data: true });
-}
-
-/** Adds to a piece's analysis what the setup's macros and views do, if it uses them, directly or through each other. */
-function includeSetup(piece: Piece, setup: SetupStatement[]): void {
-  const { analysis } = piece.sql;
-  const used = statementsOf(piece.statement).flat();
-  // A definition can use only those before it.
-  for (const { defines, tokens } of setup.toReversed()) {
-    const { name, view } = defines!;
-    const isUsed = view
-      ? analysis.reads.some(({ table }) => table === name)
-      : used.some((token, i) => isName(token) && token.text === name && used[i + 1]?.text === "(");
-    if (!isUsed) continue;
-    used.push(...tokens);
-    analysis.steady = false;
-    analysis.reads.push(...readsIn([tokens]));
-    for (const token of tokens) if (isName(token)) analysis.names.add(token.text);
-    const clock = tokens.find(readsClock);
-    analysis.clock ??= clock && { ...clock, text: `${clock.text}, in ${name}`, start: offsetOf(piece, name) };
-  }
-}
-
-/** In SQL, `'{ds}'` and Airflow's `'{{ ds }}'` would be plain text, and match no rows. */
-function isPlaceholder({ type, text }: Token): boolean {
-  return type === "string" && /\{ *(ds|ds_nodash|(data_)?interval_(start|end)) *\}/.test(text);
-}
-
-/** Refuses SQL that cannot run, or that would give a different answer on a different day. */
-function checkPiece(task: Task, piece: Piece): boolean {
-  const { syntaxError, clock, params } = piece.sql.analysis;
-  if (syntaxError) {
-    piece.fault(syntaxError.offset, `has SQL that does not parse: ${syntaxError.message}.`);
-    return false;
-  }
-  if (clock && !task.policy.allowClock) {
-    piece.fault(
-      clock.start,
-      `reads the clock (${clock.text}), so a rerun would give other rows. Use $ds or $interval_end, or set allow_clock: true.`,
-    );
-  }
-  const pasted = piece.statement.includes("{") && statementsOf(piece.statement).flat().find(isPlaceholder);
-  if (pasted) {
-    piece.fault(
-      pasted.start,
-      `has a placeholder in its SQL (${pasted.text}). Write $ds or $interval_start, without quotes.`,
-    );
-  }
-  const known = [...RUN_PARAMS, ...Object.keys(task.pipeline.params)];
-  for (const { text, start } of params) {
-    if (!known.includes(text)) piece.fault(start, `uses $${text}, which is not under params.${suggest(text, known)}`);
-    else if (!RUN_PARAMS.includes(text) && !task.params.includes(text)) task.params.push(text);
-  }
-  return true;
 }
 
 /** Gives a task its dependencies: the tables it reads, then what its YAML names. */

@@ -4,12 +4,13 @@ import { count, sha256, suggest } from "../base/text.ts";
 import { analyseTokens, type Analysis } from "../store/analysis.ts";
 import { statementsOf } from "../store/tokens.ts";
 import { RUN_PARAMS } from "../store/values.ts";
-import { addDependencies, addTriggers, collectTables } from "./dependencies.ts";
+import { addDependencies, addTriggers } from "./dependencies.ts";
 import { findPipelines, type PipelineFiles, straySql } from "./files.ts";
 import { nameFrom, settleTask, sortTasks } from "./graph.ts";
 import { describeFault, type Fault, type Pipeline, type Project, type Task } from "./model.ts";
 import { type PipelineDraft, readPipeline } from "./pipeline.ts";
 import type { Settings } from "./settings.ts";
+import { collectTables } from "./tables.ts";
 import { NAME, readTask, type TaskDraft } from "./task.ts";
 import { YamlFile } from "./yaml-file.ts";
 

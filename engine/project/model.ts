@@ -2,7 +2,7 @@ import type { FileSource } from "../io/file-source.ts";
 import type { Job } from "../kinds/kind.ts";
 import type { Scope } from "../store/setup.ts";
 import type { Params } from "../store/values.ts";
-import type { Target } from "../store/write.ts";
+import type { Target } from "../store/target.ts";
 import type { Cron } from "../time/cron.ts";
 import type { Grid } from "../time/grid.ts";
 import type { Policy } from "./policy.ts";

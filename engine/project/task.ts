@@ -11,6 +11,7 @@ import { asQuery, statementsOf } from "../store/tokens.ts";
 import { Template } from "../time/template.ts";
 import { readText } from "./files.ts";
 import type { Place, Task } from "./model.ts";
+import type { Piece } from "./pieces.ts";
 import { checkHour, type PipelineDraft } from "./pipeline.ts";
 import { policyKeys, policyOf } from "./policy.ts";
 import type { Settings } from "./settings.ts";
@@ -27,16 +28,9 @@ export const taskKeys = {
   ...policyKeys,
 };
 
-export const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]*$/u;
+type TaskConfig = v.InferOutput<v.ObjectSchema<typeof taskKeys, undefined>>;
 
-/** A piece of a task's SQL, with what is needed to analyse it and to say where a fault in it lies. */
-export interface Piece {
-  sql: Sql;
-  /** A whole statement that holds it. */
-  statement: string;
-  role: "query" | "script" | "yaml" | "foreign";
-  fault(offset: number, message: string): void;
-}
+export const NAME = /^[\p{L}\p{N}][\p{L}\p{N}_-]*$/u;
 
 export interface TaskDraft {
   task: Task;
@@ -64,6 +58,32 @@ function kindOf(entry: Record<string, unknown>, sql: string | undefined): Kind[]
   const named = KINDS.filter(({ key }) => key && key in entry);
   if (named.length || sql === undefined) return named;
   return [asQuery(sql) === undefined ? script : query];
+}
+
+/** Refuses a policy that the job cannot follow. */
+function checkPolicy(
+  config: TaskConfig,
+  policy: Task["policy"],
+  job: Job,
+  settings: Settings,
+  fault: TaskDraft["fault"],
+): void {
+  if (config.retries && job.idempotent === false) {
+    fault(
+      ["retries"],
+      "is not idempotent, so it may not have retries. If running it twice is safe, say idempotent: true.",
+    );
+  }
+  if (config.retries && "sense" in job) {
+    fault(["retries"], "is a sensor, which is never retried. Raise timeout_s instead.");
+  }
+  if (config.timeout_s === 0 && "sense" in job) {
+    fault(["timeout_s"], "is a sensor, which may not wait without limit. Give timeout_s a value above 0.");
+  }
+  if (policy.pool && !Object.hasOwn(settings.pools, policy.pool)) {
+    const hint = suggest(policy.pool, Object.keys(settings.pools));
+    fault(["pool"], `uses the pool "${policy.pool}", which is not under pools in canteen.yaml.${hint}`);
+  }
 }
 
 /** Reads one task from its YAML entry and its SQL file, either of which may be missing. */
@@ -107,6 +127,9 @@ export function readTask(
     else if (text === undefined) fault({ file: 0 }, "needs its file to hold exactly one query.");
     return piece(text ?? "", text ?? "", role, (offset) => ({ file: offset }));
   };
+  let fileUsed = false;
+  let defining = true;
+  const unsetBefore = yaml.unsetVariables;
   const definition: Definition = {
     dir,
     pipeline: pipeline.name,
@@ -122,18 +145,17 @@ export function readTask(
       return file;
     },
     // With a variable's value missing, the task's other keys cannot be judged.
-    fault: (at, message) =>
-      Array.isArray(at) && yaml.unsetVariables > unsetBefore && defining ? undefined : fault(at, message),
+    fault(at, message) {
+      const unjudged = defining && Array.isArray(at) && yaml.unsetVariables > unsetBefore;
+      if (!unjudged) fault(at, message);
+    },
     expand: (text, at) => yaml.expand(text, [...base, ...at]),
     template(text, at, { shell, unknown } = {}) {
       const { grid } = pipeline;
       if (shell) addShellSecrets(text, settings.env);
       const variable = shell ? undefined : (variable: string) => yaml.variable(variable, [...base, ...at]);
-      return yaml.attempt(
-        [...base, ...at],
-        () => checkHour(new Template(text, grid.zone, { variable, unknown }), grid),
-      ) ??
-        new Template(text, grid.zone, { unknown: "text" });
+      const parse = () => checkHour(new Template(text, grid.zone, { variable, unknown }), grid);
+      return yaml.attempt([...base, ...at], parse) ?? new Template(text, grid.zone, { unknown: "text" });
     },
     query: () => fromFile("query"),
     script: () => fromFile("script"),
@@ -145,9 +167,6 @@ export function readTask(
     },
     foreign: (text, at) => void piece(text, text, "foreign", (offset) => at === "file" ? { file: offset } : at),
   };
-  let fileUsed = false;
-  let defining = true;
-  const unsetBefore = yaml.unsetVariables;
 
   const written = (listed ? owner.entries[name] : undefined) ?? {};
   const entry = isRecord(written) ? written : {};
@@ -162,7 +181,7 @@ export function readTask(
   const allKeys = Object.assign({}, ...(kind && !rival ? [kind] : KINDS).map(({ keys }) => keys)) as v.ObjectEntries;
   const keys = { ...(kind && !rival ? allKeys : v.partial(v.object(allKeys)).entries), ...taskKeys };
   const checked = yaml.check(keys, entry, base, `task ${name}`, elsewhere);
-  const config = checked.config as v.InferOutput<v.ObjectSchema<typeof taskKeys, undefined>>;
+  const config = checked.config as TaskConfig;
 
   let job = standIn(!kind || "into" in kind.keys ? entry.into ?? name : undefined);
   if (!NAME.test(name)) fault([], "needs a name made of letters, digits, _ and -.");
@@ -189,22 +208,7 @@ export function readTask(
   defining = false;
 
   const policy = policyOf({ ...owner.defaults, ...config }, job);
-  if (config.retries && job.idempotent === false) {
-    fault(
-      ["retries"],
-      "is not idempotent, so it may not have retries. If running it twice is safe, say idempotent: true.",
-    );
-  }
-  if (config.retries && "sense" in job) {
-    fault(["retries"], "is a sensor, which is never retried. Raise timeout_s instead.");
-  }
-  if (config.timeout_s === 0 && "sense" in job) {
-    fault(["timeout_s"], "is a sensor, which may not wait without limit. Give timeout_s a value above 0.");
-  }
-  if (policy.pool && !Object.hasOwn(settings.pools, policy.pool)) {
-    const hint = suggest(policy.pool, Object.keys(settings.pools));
-    fault(["pool"], `uses the pool "${policy.pool}", which is not under pools in canteen.yaml.${hint}`);
-  }
+  checkPolicy(config, policy, job, settings, fault);
   const task: Task = {
     id: `${pipeline.name}.${name}`,
     name,

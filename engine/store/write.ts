@@ -1,6 +1,6 @@
 import { TaskError } from "../base/errors.ts";
 import type { Grid, Interval } from "../time/grid.ts";
-import { type Check, runChecks } from "./checks.ts";
+import { runChecks } from "./checks.ts";
 import { columnsOf, createTable, fitTable, type Incoming, insertInto, isConstrained } from "./columns.ts";
 import { applySnapshot, merge, validityColumns } from "./keyed.ts";
 import {
@@ -15,24 +15,9 @@ import {
 } from "./partition.ts";
 import { bracket, identifier, literal, tableName } from "./quote.ts";
 import type { Column, Session } from "./session.ts";
+import { ownColumns, rejectsOf, type Target } from "./target.ts";
 import type { Value } from "./values.ts";
 import { guardMode, recordMode } from "./write-mode.ts";
-
-export const WRITE_MODES = ["partition", "table", "merge", "history"] as const;
-
-/** A table, and how a task's result goes into it. */
-export interface Target {
-  table: string;
-  write: typeof WRITE_MODES[number];
-  key: string[];
-  partitionBy?: string;
-  /** Reasons, each with the condition that a row must meet. */
-  keep: [reason: string, condition: string][];
-  checks: Check[];
-  keepDays?: number;
-  /** The columns that the task declares, with their types as written. */
-  columns?: Record<string, string>;
-}
 
 /** The rows to write: a query, which DuckDB alone ever reads. */
 export interface Rows {
@@ -72,28 +57,6 @@ interface ResultColumn extends Column {
 
 const STAGE = "temp.canteen_stage";
 const REASON = "canteen_reason";
-
-export function rejectsOf(table: string): string {
-  return `${table}_rejects`;
-}
-
-/** The columns that canteen sets in a table. */
-export function ownColumns({ write, partitionBy }: Target, grid: Grid, interval?: Interval): Incoming[] {
-  return write === "history"
-    ? validityColumns(grid)
-    : write === "table" || partitionBy
-    ? []
-    : stampColumns(grid, interval);
-}
-
-/** Creates a table before its first write, with canteen's own columns and its `run.` view, so that it can be read. */
-export async function declareTable(db: Session, target: Target, declared: Column[], grid: Grid): Promise<void> {
-  const { table, write, partitionBy = stampColumn(grid).name } = target;
-  const own = ownColumns(target, grid).filter((own) => !declared.some(({ name }) => name.toLowerCase() === own.name));
-  await createTable(db, table, [...declared, ...own]);
-  if (write !== "partition") return;
-  await ensureRunView(db, table, partitionColumn((await columnsOf(db, table))!, partitionBy, grid), grid, true);
-}
 
 /** The result's columns, less any that canteen sets itself. */
 function incomingColumns(result: ResultColumn[], own: Incoming[]): Incoming[] {

@@ -1,6 +1,7 @@
 import { wholeNumber } from "../arguments.ts";
 import { ANY_PIPELINE, command } from "../command.ts";
-import { follow, PARAM_OPTION, parseParams } from "../follow.ts";
+import { follow } from "../follow.ts";
+import { PARAM_OPTION, parseParams } from "../params.ts";
 
 export const backfill = command({
   name: "backfill",

@@ -1,3 +1,4 @@
+import { longest } from "../../base/text.ts";
 import { command, PIPELINE } from "../command.ts";
 import { taskLine } from "../run-view.ts";
 import { indent, paint, print, printJson } from "../terminal.ts";
@@ -13,7 +14,7 @@ export const logs = command({
     const attempts = await client.call("logs", { pipeline: pipeline!, task, date });
     if (json) return printJson(attempts);
     if (!attempts.length) return print(`${[pipeline, task, date].filter(Boolean).join(" ")} has no attempts.`);
-    const width = attempts.reduce((width, { task }) => Math.max(width, task.length), 0);
+    const width = longest(attempts.map(({ task }) => task));
     const shownSql = new Map<string, string>();
     for (const [label, own] of Map.groupBy(attempts, (attempt) => attempt.label)) {
       print(paint("bold", `${pipeline} ${label}`));

@@ -1,5 +1,6 @@
 import { ANY_PIPELINE, command } from "../command.ts";
-import { follow, PARAM_OPTION, parseParams } from "../follow.ts";
+import { follow } from "../follow.ts";
+import { PARAM_OPTION, parseParams } from "../params.ts";
 import { printJson } from "../terminal.ts";
 
 export const run = command({

@@ -3,8 +3,8 @@ import { UserError } from "../../base/errors.ts";
 import { iso, systemClock } from "../../time/clock.ts";
 import { type Client, GRACE_MS } from "../client.ts";
 import { command } from "../command.ts";
-import { onSignals } from "../follow.ts";
 import { runLine, waitLine, wasActive } from "../run-view.ts";
+import { onSignals } from "../signals.ts";
 import { notice, paint } from "../terminal.ts";
 
 const ASK_AGAIN_MS = 100;
@@ -38,7 +38,8 @@ export const serve = command({
     client.log = (_, message) => log(message);
     const owner = await becomeOwner(client);
     const { engine } = owner;
-    const { checkUnattended, progressOf } = await import("../../api/follow.ts");
+    const { checkUnattended } = await import("../../api/follow.ts");
+    const { progressOf } = await import("../../api/follower.ts");
     checkUnattended(engine);
     const stop = Promise.withResolvers<string>();
     using _signals = onSignals(stop.resolve);

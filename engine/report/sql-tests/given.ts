@@ -11,7 +11,7 @@ import { completeSetup } from "../../store/setup.ts";
 import { asQuery, hasWords, statementsOf } from "../../store/tokens.ts";
 import type { TrialSession } from "../../store/trial-session.ts";
 import { runValues } from "../../store/values.ts";
-import { declareTable, ownColumns, type Target } from "../../store/write.ts";
+import { declareTable, ownColumns, type Target } from "../../store/target.ts";
 import { iso } from "../../time/clock.ts";
 import { inferType, textOf, typedValue } from "./values.ts";
 

@@ -13,7 +13,7 @@ import { runSetup, setupStatements } from "../../store/setup.ts";
 import { asQuery } from "../../store/tokens.ts";
 import { TrialSession } from "../../store/trial-session.ts";
 import { runValues } from "../../store/values.ts";
-import { rejectsOf } from "../../store/write.ts";
+import { rejectsOf } from "../../store/target.ts";
 import type { Clock } from "../../time/clock.ts";
 import { compare, type Difference } from "./compare.ts";
 import { Given, TestFault } from "./given.ts";
