@@ -89,7 +89,7 @@ export class Dispatcher {
       book.cell(task, interval)?.last === row ? [] : row
     );
     if (fresh.length || Object.values(decided).some((list) => list.length)) {
-      await store.transaction((db) => this.#store(db, fresh, decided));
+      await flights.recording.run(() => store.transaction((db) => this.#store(db, fresh, decided)));
     }
     for (const [start, row] of alone) {
       agenda.begin(start);
@@ -99,11 +99,13 @@ export class Dispatcher {
     this.#committed(fresh, decided);
 
     if (quick && !decided.standing.length) {
-      const batch = await this.#batches.run(quick, agenda, flights.capacity(), async (db, ended) => {
-        const [rows, decided] = [ended.map(({ row }) => row), this.#takeDecided()];
-        await this.#store(db, rows, decided, ended);
-        return { rows, decided };
-      });
+      const batch = await flights.recording.run(() =>
+        this.#batches.run(quick, agenda, flights.capacity(), async (db, ended) => {
+          const [rows, decided] = [ended.map(({ row }) => row), this.#takeDecided()];
+          await this.#store(db, rows, decided, ended);
+          return { rows, decided };
+        })
+      );
       if (batch) this.#committed(batch.rows, batch.decided);
     }
     return !!quick || agenda.needsPages || decided.finished.length > 0;

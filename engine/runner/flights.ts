@@ -36,7 +36,8 @@ export class Capacity {
 export class Flights {
   readonly #flying = new Map<number, { flight: Flight; done: Promise<void> }>();
   #landed: { id: number; ended?: Ended }[] = [];
-  readonly #recording = new Mutex();
+  /** Orders the transactions that raise alerts, so that each sees the failures before it. */
+  readonly recording = new Mutex();
 
   constructor(readonly host: FlightHost, readonly onLanded: () => void) {}
 
@@ -54,7 +55,7 @@ export class Flights {
 
   /** Starts an attempt whose `running` row is committed. */
   launch(start: Start, row: Attempt): void {
-    const flight = new Flight(start, row, this.host, this.#recording);
+    const flight = new Flight(start, row, this.host, this.recording);
     const done = flight.fly().then((ended) => {
       this.#landed.push({ id: row.id, ended });
       this.onLanded();

@@ -6,6 +6,7 @@ import { migrate } from "./migrations.ts";
 import { identifier, literal } from "./quote.ts";
 import { CatalogCache, Session } from "./session.ts";
 import { enterScope, type Scope } from "./setup.ts";
+import { HEADER_BYTES, trimFile } from "./trim.ts";
 
 export interface StoreOptions {
   path: string;
@@ -36,9 +37,6 @@ function unopenable(path: string, error: unknown): UserError {
   return new UserError(`${path} cannot be opened, and has been left as it is: ${cause}`, "failed");
 }
 
-/** A DuckDB file begins with three headers of 4 KiB. */
-const HEADER_BYTES = 3 * 4096;
-const CHECKPOINT_BYTES = 2 * 1024 * 1024;
 /** How long the file stays open after its last use. Reopening costs about 20 ms. */
 const LINGER_MS = 300;
 /** On a few thousand rows, these take longer than they save. */
@@ -211,27 +209,18 @@ export class Store {
   shrink(): Promise<boolean> {
     return this.#gate.run(async () => {
       if (this.#leases.size) return false;
-      this.#close();
-      const { idle, blank } = this.#open = await this.#connect();
-      const db = idle[0]!.session;
-      const { path } = this.options;
-      const measure = async () =>
-        (await db.rows<{ total: number; used: number }>(
-          `select total_blocks * block_size as total, used_blocks * block_size as used
-           from pragma_database_size() where database_name = current_database()`,
-        ))[0]!;
-      try {
-        // On a full disk, a checkpoint has only the file's own unused space to write to.
-        if (blank || Deno.statSync(path).size - (await measure()).used < CHECKPOINT_BYTES) return true;
-        await db.script("pragma force_checkpoint; checkpoint; checkpoint");
-        // Blocks that a killed process wrote past the end are unknown to DuckDB. This drops its lock, so it comes last.
-        const end = HEADER_BYTES + (await measure()).total;
-        if (Deno.statSync(path).size > end) Deno.truncateSync(path, end);
-        return true;
-      } finally {
-        await db.run("pragma disable_checkpoint_on_shutdown").catch(() => {});
+      // Even a checkpoint needs a few bytes for the log, so on a full disk the first pass must do without one.
+      for (const checkpoint of [false, true]) {
         this.#close();
+        const { idle, blank } = this.#open = await this.#connect();
+        try {
+          if (!blank) await trimFile(idle[0]!.session, this.options.path, checkpoint);
+        } finally {
+          await idle[0]!.session.run("pragma disable_checkpoint_on_shutdown").catch(() => {});
+          this.#close();
+        }
       }
+      return true;
     });
   }
 
