@@ -76,12 +76,12 @@ export class Dispatcher {
     for (const start of agenda.ready()) {
       const { task, interval } = start;
       const key = task.current ? task.id : `${task.id} ${interval.start}`;
-      if (seen.has(key) || this.#isHeld(start) || capacity.lack(task)) continue;
+      if (seen.has(key) || this.#isHeld(start) || capacity.lack(start)) continue;
       seen.add(key);
       if (!this.#batches.accepts(start)) alone.push([start, runningRow(start, engine)]);
       else if (quick) continue;
       else quick = start;
-      capacity.take(task);
+      capacity.take(start);
     }
 
     const decided = this.#takeDecided();

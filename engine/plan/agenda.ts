@@ -40,6 +40,8 @@ export interface Start {
   book: Book;
   /** The interval it runs as, which differs only for a current-state task. */
   asOf: Interval;
+  /** Whether its last attempt ran out of memory or space. */
+  starved: boolean;
 }
 
 /** A run with nothing left pending, and the requests that wanted it. */
@@ -224,6 +226,7 @@ export class Agenda {
           book,
           demands: facts.demands(task, interval),
           asOf: this.#asOf(task, interval, book),
+          starved: ["memory", "disk"].includes(book.cell(task, interval)?.last.error_kind ?? ""),
         };
       } else if (verdict.is === "delayed") this.wakeAt = Math.min(this.wakeAt, verdict.until);
       else if (verdict.is !== "busy") {

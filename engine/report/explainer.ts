@@ -173,7 +173,8 @@ export class Explainer {
         why,
       ];
     }
-    const lack = this.engine.flights.capacity().lack(task) ?? `its turn, behind other runs of ${this.pipeline.name}`;
+    const lack = this.engine.flights.capacity().lack({ task }) ??
+      `its turn, behind other runs of ${this.pipeline.name}`;
     return ["worker", `${task.name} is ready and waits for ${lack}.`, "canteen status"];
   }
 

@@ -4,7 +4,7 @@ import type { Task } from "../project/model.ts";
 
 import type { Session } from "../store/session.ts";
 import { Execution, type RunnerHost, runningRow, type Surroundings } from "./attempt.ts";
-import type { Capacity } from "./flights.ts";
+import type { Capacity } from "./capacity.ts";
 
 /** A batch commits after this long or this many cells, whichever comes first. */
 const BATCH_MS = 400;
@@ -86,7 +86,7 @@ export class Batcher {
                 agenda.begin(start);
                 agenda.record(outcome.row);
                 start = agenda.ready().find((next) =>
-                  next.task.pipeline === pipeline && !capacity.lack(next.task) && this.accepts(next)
+                  next.task.pipeline === pipeline && !capacity.lack(next) && this.accepts(next)
                 );
                 if (stop.signal.aborted || ended.length >= BATCH_CELLS || clock.elapsed() - began > BATCH_MS) break;
               }

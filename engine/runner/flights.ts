@@ -1,36 +1,9 @@
 import type { Ended } from "../alerts/alerts.ts";
 import { Mutex } from "../base/mutex.ts";
 import type { Start } from "../plan/agenda.ts";
-import type { Task } from "../project/model.ts";
 import type { Attempt } from "../store/tables.ts";
+import { Capacity } from "./capacity.ts";
 import { Flight, type FlightHost } from "./flight.ts";
-
-/** Workers, pools and table locks: what a set of running tasks leaves for one more. */
-export class Capacity {
-  readonly #tasks: Task[] = [];
-
-  constructor(readonly host: FlightHost, tasks: Iterable<Task>) {
-    for (const task of tasks) this.take(task);
-  }
-
-  take(task: Task): void {
-    if (!("sense" in task.job)) this.#tasks.push(task);
-  }
-
-  /** What a task must wait for, in words, or undefined if it may start. */
-  lack(task: Task): string | undefined {
-    if ("sense" in task.job) return undefined;
-    const { workers, pools } = this.host.project.settings;
-    const { pool } = task.policy;
-    // DuckDB lets two transactions replace the same new partition, and keeps the rows of both.
-    const writer = this.#tasks.find((other) => other.locks.some((table) => task.locks.includes(table)));
-    if (writer) return `the table that ${writer.id} is writing`;
-    if (pool && this.#tasks.filter((other) => other.policy.pool === pool).length >= (pools[pool] ?? 1)) {
-      return `a place in the pool ${pool}`;
-    }
-    return this.#tasks.length >= workers ? `a worker (all ${workers} are busy)` : undefined;
-  }
-}
 
 /** The attempts in progress. One that has ended keeps its worker and its locks until the scheduler has seen it. */
 export class Flights {
@@ -50,7 +23,7 @@ export class Flights {
   }
 
   capacity(): Capacity {
-    return new Capacity(this.host, this.all.map((flight) => flight.start.task));
+    return new Capacity(this.host.project.settings, this.all.map((flight) => flight.start));
   }
 
   /** Starts an attempt whose `running` row is committed. */
