@@ -5,6 +5,7 @@ import { airflow, bareDuckdb, canteen, cronScript, type Job, prefect } from "./c
 import { fleet } from "./fleet.ts";
 import { compare, type Cost, cost, report, time } from "./measure.ts";
 import { bigLedger, idle, twentyPipelines } from "./unattended.ts";
+import { wide } from "./wide.ts";
 import { chain, dates, SIX_TASKS, writeInputs } from "./workload.ts";
 
 await using stack = new AsyncDisposableStack();
@@ -89,6 +90,7 @@ const SECTIONS: Record<string, () => Promise<void>> = {
   },
   ledger: bigLedger,
   fleet,
+  wide,
   async scale() {
     const pairs: [string, Job, Job][] = [
       ["3,650-day backfill", await sixTasks(3650, 1000), await sixTasks(365, 1000)],

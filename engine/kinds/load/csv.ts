@@ -7,8 +7,9 @@ import type { Declared } from "./names.ts";
 import { type Reader, unionOf } from "./reader.ts";
 import { badFile, groupsOf, pathList, quoted, type Source } from "./source.ts";
 
-/** Each thread holds a few of these, and the default is 32 MB. */
-const BUFFER_BYTES = 2 * MAX_RECORD_LENGTH + 1024;
+/** Each thread holds a few of these, and the default is 32 MB. DuckDB splits them badly unless it is a multiple of a record. */
+const BUFFER_BYTES = 4 * MAX_RECORD_LENGTH;
+const TAIL_BYTES = 256 * 1024;
 const RAGGED = "error('CSV row is too short or too long')";
 
 /**
@@ -23,7 +24,7 @@ function select(group: CsvFile[], file: string, thorough: boolean, strict: boole
     `columns = {${all.map((name) => `${name}: 'VARCHAR'`).join(", ")}}`,
     `auto_detect = false, hive_partitioning = false, header = true, delim = ${literal(separator)}, null_padding = true`,
     `quote = '"', escape = '"', nullstr = '\n', allow_quoted_nulls = false, compression = '${gzip ? "gzip" : "none"}'`,
-    `max_line_size = ${MAX_RECORD_LENGTH}, buffer_size = ${BUFFER_BYTES}`,
+    !gzip && `max_line_size = ${MAX_RECORD_LENGTH}, buffer_size = ${BUFFER_BYTES}`,
     skip && `skip = ${skip}`,
     !strict && "strict_mode = false, parallel = false",
   ].filter(Boolean).join(", ");
@@ -68,6 +69,16 @@ function faultOf(record: CsvRecord, file: CsvFile, badBytes: boolean): string | 
   return `the row has ${count(cells.length, "field")} and the header has ${width}: ${row()}. ${cause}`;
 }
 
+/** DuckDB drops a last line that is longer than its buffer, such as the zeros of an unfinished download, and says nothing. */
+function endsInLongLine({ path, gzip }: Source): boolean {
+  if (gzip || Deno.statSync(path).size < BUFFER_BYTES) return false;
+  using file = Deno.openSync(path);
+  const tail = new Uint8Array(TAIL_BYTES);
+  file.seekSync(-TAIL_BYTES, Deno.SeekMode.End);
+  file.readSync(tail);
+  return !/[\r\n]/.test(new TextDecoder().decode(tail).trimEnd());
+}
+
 /** CSV and its kin, with any separator. */
 export async function csvReader(sources: Source[], columns: Declared[], signal: AbortSignal): Promise<Reader> {
   const found = [];
@@ -88,7 +99,7 @@ export async function csvReader(sources: Source[], columns: Declared[], signal: 
       sound.add(file);
     }
   };
-  await examine(files.filter(({ layout }) => layout.irregular));
+  await examine(files.filter(({ layout, source }) => layout.irregular || endsInLongLine(source)));
 
   return {
     sources: files.map(({ source }) => source),
@@ -102,7 +113,7 @@ export async function csvReader(sources: Source[], columns: Declared[], signal: 
         isRow(record, file) && record.cells[positions[column] ?? -1]?.trim() === (value ?? "").trim() || undefined;
       return (await findRecord(file.source, separator, signal, holdsIt))?.line;
     },
-    isMalformed: (message) => /^Invalid Input Error: .*CSV|null_padding/.test(message),
+    isMalformed: (message) => /^Invalid Input Error: .*CSV|null_padding|Parallel CSV Reader/.test(message),
     async vet(message = "") {
       const badBytes = message.includes("Invalid unicode");
       const unseen = files.filter((file) => !sound.has(file));

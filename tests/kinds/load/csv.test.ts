@@ -58,6 +58,7 @@ const FAULTS: [name: string, text: string | Uint8Array, ...mentions: string[]][]
   ["text after a quote", 'id,city\n1,"a" b\n', "line 2", "quote"],
   ["text after an empty quote", 'id,city\n1,a\n""2,\n', "line 3", "quote"],
   ["a row past the limit", `id,city\n1,${"é".repeat(1_100_000)}\n`, "line 2", "2,000,000 bytes"],
+  ["a last row that DuckDB would drop", `id,city\n1,a\n2,${"x".repeat(9_000_000)}\n`, "line 3", "2,000,000 bytes"],
   ["a column twice", "id,city,city\n1,a,b\n", "line 1", "column 2", "column 3"],
   ["no header", "1,a\n2,b\n", "no header", "id, city"],
   ["a misspelt header", "id,town\n1,a\n", "lacks city", "town"],
