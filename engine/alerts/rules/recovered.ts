@@ -35,14 +35,14 @@ export async function judgeRecovery(incidents: Incidents, runs: EndedRun[], hist
   const { pipeline } = runs[0]!;
   const open = await incidents.open(pipeline, "failed", "deadline");
   if (!open.length) return;
-  // A run that was only looked at, or is older than what failed, proves nothing.
+  // A run that was only looked at, and found to have succeeded long ago, proves nothing.
   const since = Math.max(...open.map(({ attempt_id }) => attempt_id ?? 0));
   const start = Math.min(...open.map(({ interval_start }) => interval_start!));
-  const run = runs.findLast(({ report, interval }) =>
-    interval.start >= start && report.tasks.some(({ id }) => id > since)
-  );
+  const run = runs.findLast(({ report }) => report.tasks.some(({ id }) => id > since));
   if (!run || await isAiling(incidents, pipeline, history)) return;
   const older = await failedRuns(incidents.db, pipeline, { start, end: Infinity });
+  // Nor does one from before a failure that still stands.
+  if (older.length && run.interval.start < start) return;
   await incidents.resolve(open);
   await incidents.raise({
     kind: "recovered",
