@@ -108,12 +108,12 @@ const SECTIONS: Record<string, () => Promise<void>> = {
       );
     }
   },
-  /** Set AIRFLOW_PREFIX and PREFECT_PREFIX to their conda environments. Their backfill is kept short, or it would take half an hour. */
+  /** Set AIRFLOW_PREFIX and PREFECT_PREFIX to their conda environments. Their backfill and chain are kept short, to save half an hour. */
   async peers() {
     await using servers = new AsyncDisposableStack();
     const jobs: [string, Job][] = [
       [DAY, await sixTasks(1, 1000, true)],
-      ["30-day backfill", await sixTasks(30, 1000)],
+      ["10-day backfill", await sixTasks(10, 1000)],
       [BIG, await sixTasks(1, 10_000_000)],
     ];
     for (const [name, start] of Object.entries({ Airflow: airflow, Prefect: prefect })) {
@@ -131,7 +131,7 @@ const SECTIONS: Record<string, () => Promise<void>> = {
         });
         versus(work, ours, name, theirs);
       }
-      const { ours, theirs } = await compare(1, { ours: perTask(canteen), theirs: perTask(peer) });
+      const { ours, theirs } = await compare(1, { ours: perTask(canteen), theirs: perTask(peer, 20) });
       versus(EXTRA, ours, name, theirs);
     }
   },
