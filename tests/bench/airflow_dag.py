@@ -10,7 +10,8 @@ folder = os.environ.get("BENCH_FOLDER")
 job = json.load(open(f"{folder}/job.json")) if folder else {"days": [], "steps": []}
 DATABASE = f"{folder}/data/canteen.duckdb"
 
-with DAG("bench", schedule=None) as dag:
+# Airflow remembers a DAG by its id, so each job needs its own.
+with DAG(os.path.basename(folder or "bench"), schedule=None) as dag:
 
     @task
     def run(sql, ds=None):

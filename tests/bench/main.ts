@@ -108,7 +108,7 @@ const SECTIONS: Record<string, () => Promise<void>> = {
       );
     }
   },
-  /** Set AIRFLOW_PREFIX and PREFECT_PREFIX to their conda environments. Their backfill and chain are kept short, to save half an hour. */
+  /** Set AIRFLOW_PREFIX and PREFECT_PREFIX to their conda environments. Their backfill and Airflow's chain are kept short, to save half an hour. */
   async peers() {
     await using servers = new AsyncDisposableStack();
     const jobs: [string, Job][] = [
@@ -131,7 +131,8 @@ const SECTIONS: Record<string, () => Promise<void>> = {
         });
         versus(work, ours, name, theirs);
       }
-      const { ours, theirs } = await compare(1, { ours: perTask(canteen), theirs: perTask(peer, 20) });
+      const [rounds, extra] = name === "Airflow" ? [1, 20] : [3, 100];
+      const { ours, theirs } = await compare(rounds, { ours: perTask(canteen), theirs: perTask(peer, extra) });
       versus(EXTRA, ours, name, theirs);
     }
   },
